@@ -1,0 +1,31 @@
+"""6DoF object poses from a CAD file and a camera."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from synpo_ros.errors import SynpoError
+    from synpo_ros.estimation.detection import Detection
+    from synpo_ros.estimation.estimator import Estimator
+    from synpo_ros.estimation.tracker import Tracker
+    from synpo_ros.geometry.camera import Camera
+    from synpo_ros.settings import Settings
+
+__version__ = "0.1.0"
+__all__ = ["Camera", "Detection", "Estimator", "Settings", "SynpoError", "Tracker"]
+
+_MODULES = {
+    "Camera": "geometry.camera",
+    "Detection": "estimation.detection",
+    "Estimator": "estimation.estimator",
+    "Settings": "settings",
+    "SynpoError": "errors",
+    "Tracker": "estimation.tracker",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `synpo --help` does not wait for numba.
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

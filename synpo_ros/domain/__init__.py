@@ -1,0 +1,1 @@
+"""Filters under which renders and photos look alike."""

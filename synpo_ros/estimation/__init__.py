@@ -1,0 +1,1 @@
+"""From a frame to poses: propose, refine, verify, track."""

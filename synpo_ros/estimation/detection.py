@@ -1,0 +1,27 @@
+"""What estimation returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """One instance of an object.
+
+    Attributes:
+        name: The model's name.
+        pose: 4x4, from the mesh file's own frame to the optical frame, in metres.
+        score: Roughly the chance that the pose is right.
+        covariance: 6x6, of `pose`: x, y, z of the mesh's origin in metres, then turns about the
+            optical frame's X, Y, Z in radians.
+        visibility: The share of the object's silhouette that is in the image and uncovered.
+        id: The same for one physical object from frame to frame. Only a `Tracker` sets it.
+    """
+
+    name: str
+    pose: np.ndarray
+    score: float
+    covariance: np.ndarray
+    visibility: float
+    id: int | None = None

@@ -1,0 +1,1 @@
+"""Meshes, cameras, poses and symmetries."""

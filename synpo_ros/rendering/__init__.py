@@ -1,0 +1,1 @@
+"""Pictures of meshes, with no OpenGL or display."""

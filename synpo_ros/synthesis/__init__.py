@@ -1,0 +1,1 @@
+"""Seeded synthetic scenes and the sensors that see them."""
