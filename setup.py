@@ -1,0 +1,53 @@
+"""One ament_python package that both `colcon build` and `pip install` accept."""
+
+from glob import glob
+
+from setuptools import find_packages, setup
+
+SHARE = "share/synpo_ros"
+
+setup(
+    name="synpo_ros",
+    version="0.1.0",
+    description="6DoF object poses from a CAD file and a camera, live in ROS 2",
+    maintainer="The synpo_ros project",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["synpo_ros", "synpo_ros.*"]),
+    package_data={"synpo_ros": ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/synpo_ros"]),
+        (SHARE, ["package.xml"]),
+        *((f"{SHARE}/{name}", glob(f"{name}/*.*")) for name in ("config", "launch", "models")),
+    ],
+    # Lower bounds only, at or below what Humble ships, so that a robot keeps its own NumPy.
+    install_requires=[
+        "fast-simplification",
+        "networkx",
+        "numba>=0.57",
+        "numpy>=1.21",
+        "onnxruntime>=1.16",
+        "opencv-python-headless>=4.5",
+        "pillow",
+        "pyyaml",
+        "rich",
+        "scipy>=1.8",
+        "trimesh>=4",
+        "typer>=0.12",
+    ],
+    extras_require={
+        "train": ["onnx", "torch>=2.2"],
+        "open3d": ["open3d"],
+        "step": ["cascadio"],
+        "bags": ["rosbags"],
+        "dev": ["hypothesis", "mypy", "pytest", "ruff", "types-PyYAML"],
+    },
+    entry_points={
+        "console_scripts": [
+            "synpo = synpo_ros.cli.main:main",
+            "pose_node = synpo_ros.ros.pose_node:main",
+            "player_node = synpo_ros.ros.player_node:main",
+            "generator_node = synpo_ros.ros.generator_node:main",
+        ]
+    },
+)
