@@ -1,0 +1,135 @@
+"""The turns that leave an object looking the same."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from synpo_ros.errors import SynpoError
+from synpo_ros.geometry.transforms import rotation_between, rotation_from_vector
+
+
+def turns_about(axis: np.ndarray, count: int) -> np.ndarray:
+    """(count, 3, 3): evenly spaced turns about a unit axis, the identity first."""
+    return np.array([rotation_from_vector(axis * (2 * np.pi * i / count)) for i in range(count)])
+
+
+def about_point(rotations: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """The 4x4 transforms that turn by `rotations` (..., 3, 3) and leave `point` where it is."""
+    transforms = np.zeros((*rotations.shape[:-2], 4, 4))
+    transforms[..., :3, :3] = rotations
+    transforms[..., :3, 3] = point - rotations @ point
+    transforms[..., 3, 3] = 1
+    return transforms
+
+
+@dataclass(frozen=True, eq=False)
+class Symmetry:
+    """A group of rotations in the mesh's frame: `pose @ s` looks like `pose` for each member `s`.
+
+    Attributes:
+        rotations: (N, 3, 3) the discrete members, the identity first.
+        centre: The point that every member leaves in place.
+        axes: (0, 3); or (1, 3), the unit axis about which any turn is a member too; or (3, 3) for
+            a sphere.
+        flips: (M, 4, 4) near-symmetries, which only colour or a small feature breaks.
+    """
+
+    rotations: np.ndarray
+    centre: np.ndarray
+    axes: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))
+    flips: np.ndarray = field(default_factory=lambda: np.zeros((0, 4, 4)))
+
+    @classmethod
+    def none(cls) -> "Symmetry":
+        return cls(np.eye(3)[None], np.zeros(3))
+
+    @property
+    def is_trivial(self) -> bool:
+        """Whether every orientation looks different."""
+        return len(self.rotations) == 1 and len(self.axes) == 0
+
+    def transforms(self, steps: int = 36) -> np.ndarray:
+        """(S, 4, 4) members, the identity first; a continuous axis is sampled at `steps` angles.
+
+        A sphere gets at most 12 turns about each of 48 directions, whatever `steps` is.
+        """
+        if len(self.axes) == 0:
+            return self._discrete.copy()
+        outer = self.rotations
+        if len(self.axes) == 3:
+            steps = min(steps, 12)
+            height, around = np.linspace(1, -1, 4 * steps), np.arange(4 * steps) * 2.39996
+            ring = np.sqrt(1 - height**2)
+            spiral = np.stack([height, ring * np.cos(around), ring * np.sin(around)], 1)
+            outer = np.array([rotation_between(self.axes[0], end) for end in spiral @ self.axes])
+        turns = outer[:, None] @ turns_about(self.axes[0], steps)
+        return about_point(turns.reshape(-1, 3, 3), self.centre)
+
+    def nearest(self, pose: np.ndarray, reference: np.ndarray) -> np.ndarray:
+        """The pose that looks like `pose` and is turned least from `reference`."""
+        if self.is_trivial:
+            return pose
+        wanted = pose[:3, :3].T @ reference[:3, :3]
+        if len(self.axes) == 0:
+            return pose @ self._discrete[(self.rotations.reshape(-1, 9) @ wanted.ravel()).argmax()]
+        if len(self.axes) == 3:
+            return pose @ about_point(wanted, self.centre)
+        # By Rodrigues' formula the likeness to `wanted` is a + b cos(angle) + c sin(angle).
+        likeness = (self._rodrigues_terms @ wanted.ravel()).tolist()
+        peaks = [a + math.hypot(b, c) for a, b, c in likeness]
+        best = peaks.index(max(peaks))
+        angle = math.atan2(likeness[best][2], likeness[best][1])
+        turn = np.array([1, math.cos(angle), math.sin(angle)]) @ self._rodrigues_terms[best]
+        return pose @ about_point(turn.reshape(3, 3), self.centre)
+
+    def describe(self) -> str:
+        if len(self.axes) == 3:
+            text = "spherical"
+        elif len(self.axes) == 1:
+            text = f"continuous about {_name_axis(self.axes[0])}"
+            text += ", and end over end" if len(self.rotations) > 1 else ""
+        elif self.is_trivial:
+            text = "none"
+        else:
+            text = f"{len(self.rotations)} orientations look the same"
+        if len(self.flips):
+            text += f" ({len(self.flips)} near-symmetric {'turn' + 's' * (len(self.flips) > 1)})"
+        return text
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name).tolist() for name in _SHAPES}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Symmetry":
+        try:
+            arrays = {k: np.array(stored[k], float).reshape(shape) for k, shape in _SHAPES.items()}
+        except (KeyError, TypeError, ValueError) as error:
+            raise SynpoError(f"the stored symmetry is damaged: {error!r}") from error
+        finite = all(np.isfinite(array).all() for array in arrays.values())
+        if not (finite and len(arrays["rotations"]) and len(arrays["axes"]) in (0, 1, 3)):
+            raise SynpoError("the stored symmetry is damaged: it is not a group of rotations")
+        return cls(**arrays)
+
+    @cached_property
+    def _discrete(self) -> np.ndarray:
+        return about_point(self.rotations, self.centre)
+
+    @cached_property
+    def _rodrigues_terms(self) -> np.ndarray:
+        """(N, 3, 9): each discrete member times a turn's constant, cosine and sine matrices."""
+        axis = self.axes[0]
+        along = np.outer(axis, axis)
+        terms = np.array([along, np.eye(3) - along, np.cross(np.eye(3), axis)])
+        return (self.rotations[:, None] @ terms).reshape(-1, 3, 9)
+
+
+_SHAPES = {"rotations": (-1, 3, 3), "centre": (3,), "axes": (-1, 3), "flips": (-1, 4, 4)}
+
+
+def _name_axis(axis: np.ndarray) -> str:
+    if np.abs(axis).max() > 0.9995:
+        return "xyz"[np.abs(axis).argmax()]
+    return "({:.2f}, {:.2f}, {:.2f})".format(*axis)
