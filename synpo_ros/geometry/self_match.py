@@ -1,0 +1,237 @@
+"""How well a moved copy of a surface lies on the surface itself."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+from scipy.spatial import cKDTree
+from scipy.spatial.transform import Rotation
+
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.surface import sample_surface
+from synpo_ros.geometry.transforms import transform_points
+from synpo_ros.jit import kernel
+
+# Lengths are in diameters.
+_REACH = 0.025  # the farthest that a triangle is looked up, and the slack of a near-symmetry
+_CELLS = 40  # per side of the lookup grid, which spans -1 to 1 so that any turn stays inside
+_SPAN = 0.8
+_PROBES = 12000
+_COLOUR_SLACK = 48
+
+# (distance, cosine between normals, share of the area that may be unmatched)
+_CAD_SLACK = (0.01, np.cos(np.radians(20)), 0.0005)
+_SCAN_SLACK = (0.015, np.cos(np.radians(45)), 0.03)
+
+
+@kernel
+def _fill_cells(corners, normals, starts, members):  # type: ignore[no-untyped-def]
+    """Count into `starts`, or with `members` given list, the triangles within reach of each cell."""
+    size = 2 * _SPAN / _CELLS
+    low, high = np.empty(3, np.int64), np.empty(3, np.int64)
+    for face in range(len(corners)):
+        a, b, c, n = corners[face, 0], corners[face, 1], corners[face, 2], normals[face]
+        for k in range(3):
+            low[k] = max(int((min(a[k], b[k], c[k]) - _REACH + _SPAN) / size), 0)
+            high[k] = min(int((max(a[k], b[k], c[k]) + _REACH + _SPAN) / size) + 1, _CELLS)
+        for i in range(low[0], high[0]):
+            for j in range(low[1], high[1]):
+                for k in range(low[2], high[2]):
+                    x, y, z = (i + 0.5) * size, (j + 0.5) * size, (k + 0.5) * size
+                    if _distance(x - _SPAN, y - _SPAN, z - _SPAN, corners, n, face) > (
+                        _REACH + 0.87 * size
+                    ):
+                        continue
+                    cell = (i * _CELLS + j) * _CELLS + k
+                    if len(members):
+                        starts[cell] -= 1
+                        members[starts[cell]] = face
+                    else:
+                        starts[cell] += 1
+
+
+@kernel
+def _distance(x, y, z, corners, n, face):  # type: ignore[no-untyped-def]
+    """From a point to a triangle whose corners run anticlockwise about the unit normal `n`."""
+    inside, nearest, height = True, np.inf, 0.0
+    for side in range(3):
+        a, b = corners[face, side], corners[face, (side + 1) % 3]
+        ex, ey, ez = b[0] - a[0], b[1] - a[1], b[2] - a[2]
+        px, py, pz = x - a[0], y - a[1], z - a[2]
+        height = abs(px * n[0] + py * n[1] + pz * n[2])
+        if (ey * pz - ez * py) * n[0] + (ez * px - ex * pz) * n[1] + (ex * py - ey * px) * n[2] < 0:
+            inside = False
+            t = min(max((px * ex + py * ey + pz * ez) / (ex * ex + ey * ey + ez * ez), 0.0), 1.0)
+            nearest = min(nearest, (px - t * ex) ** 2 + (py - t * ey) ** 2 + (pz - t * ez) ** 2)
+    return height if inside else np.sqrt(nearest)
+
+
+@kernel
+def _match(points, directions, grid, reach, cosine, enough, allowed):  # type: ignore[no-untyped-def]
+    """For each point the nearest triangle in `reach` that faces like it, or -1.
+
+    Any triangle nearer than `enough` will do. Gives up, with the results so far, after `allowed`
+    misses.
+    """
+    corners, normals, starts, members = grid
+    found = np.full(len(points), -1, np.int64)
+    for index in range(len(points)):
+        p, d, cell, best = points[index], directions[index], 0, reach
+        for k in range(3):
+            cell = cell * _CELLS + min(max(int((p[k] / _SPAN + 1) * _CELLS / 2), 0), _CELLS - 1)
+        for slot in range(starts[cell], starts[cell + 1]):
+            face = members[slot]
+            n = normals[face]
+            if abs(n[0] * d[0] + n[1] * d[1] + n[2] * d[2]) >= cosine:
+                distance = _distance(p[0], p[1], p[2], corners, n, face)
+                if distance < best:
+                    best, found[index] = distance, face
+                    if best < enough:
+                        break
+        if found[index] < 0:
+            allowed -= 1
+            if allowed < 0:
+                return found[: index + 1]
+    return found
+
+
+Closest = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+
+
+class SelfMatch:
+    """Tests motions of a mesh, in a frame where it has diameter 1 and its centroid at the origin.
+
+    Normals count without their sign, so that winding does not matter, and it is they that give
+    away a hole in a thin plate.
+    """
+
+    def __init__(self, mesh: Mesh) -> None:
+        corners = mesh.vertices[mesh.faces]
+        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        areas = np.linalg.norm(normals, axis=1)
+        real = areas > 1e-12 * mesh.diameter**2
+        normals, areas = normals[real] / areas[real, None], areas[real] / areas[real].sum()
+        self.centroid, self.scale = areas @ corners[real].mean(1), mesh.diameter
+        corners = (corners[real] - self.centroid) / self.scale
+        moments = np.concatenate([corners, corners.sum(1, keepdims=True)], 1)
+        self.principal_axes = np.linalg.eigh(np.einsum("f,fki,fkj->ij", areas, moments, moments))[
+            1
+        ].T
+        self._slack = _SCAN_SLACK if _is_scan(normals, areas) else _CAD_SLACK
+
+        starts = np.zeros(_CELLS**3 + 1, np.int64)
+        _fill_cells(corners, normals, starts, np.zeros(0, np.int32))
+        starts = np.cumsum(starts)
+        members = np.zeros(starts[-1], np.int32)
+        _fill_cells(corners, normals, starts, members)
+        self._grid = corners, normals, starts, members
+
+        rng = np.random.default_rng(0)
+        points, self._normals, self._colours = sample_surface(mesh, 6 * _PROBES, rng)
+        order = rng.permutation(len(points))
+        self._points = (points[order] - self.centroid) / self.scale
+        self._normals = self._normals[order].astype(float)
+        self._suspects = np.arange(64)
+        if self._colours is not None:
+            self._colours = self._colours[order].astype(np.int16)
+            self._tree = cKDTree(self._points[_PROBES:])
+            self._colour_noise = self._recoloured_share(np.eye(4))
+
+    def is_symmetry(self, motion: np.ndarray) -> bool:
+        """Whether the shape and the colours both land on themselves."""
+        allowed = int(self._slack[2] * _PROBES)
+        # The points that refuted earlier motions sit on the small features: ask them first.
+        for probes in (self._suspects, np.arange(_PROBES)):
+            missed = probes[np.flatnonzero(self._missed(motion, probes, *self._slack[:2], allowed))]
+            if len(missed) > allowed:
+                self._suspects = np.union1d(self._suspects[-4 * allowed - 400 :], missed)
+                return False
+        if self._colours is None:
+            return True
+        return self._recoloured_share(motion) < self._colour_noise + max(self._slack[2], 0.005)
+
+    def overlap(self, motion: np.ndarray) -> float:
+        """The share of the area that lands roughly on the surface."""
+        return 1 - self._missed(motion, np.arange(600), _REACH, _SCAN_SLACK[1], 600).mean()
+
+    def align_roughly(self, motions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """ICP of many motions from far off: the results, and their mean distances."""
+        side = 64
+
+        def voxels(points: np.ndarray) -> tuple[np.ndarray, ...]:
+            index = np.clip((points / _SPAN + 1) * (side / 2), 0, side - 1).astype(int)
+            return index[..., 0], index[..., 1], index[..., 2]
+
+        sample = np.full((side,) * 3, -1)
+        sample[voxels(self._points)] = np.arange(len(self._points))
+        sample = sample[tuple(distance_transform_edt(sample < 0, None, False, True))]
+
+        def closest(points: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            index = sample[voxels(points)]
+            return self._points[index], self._normals[index], np.ones(index.shape)
+
+        motions = self._icp(motions, 100, closest, (0.2, 0.2, 0.1, 0.1, 0.05, 0.03, 0.02))
+        moved = self._moved(motions, 300)
+        return motions, np.linalg.norm(moved - closest(moved, moved)[0], axis=2).mean(1)
+
+    def align(self, motions: np.ndarray) -> np.ndarray:
+        """ICP against the triangles themselves, of motions that are nearly right."""
+        corners, normals = self._grid[:2]
+
+        def closest(
+            points: np.ndarray, facing: np.ndarray
+        ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            flat = points.reshape(-1, 3), facing.reshape(-1, 3)
+            faces = _match(*flat, self._grid, _REACH, _SCAN_SLACK[1], 1e-5, points.size)
+            faces = faces.reshape(points.shape[:2])
+            return corners[faces, 0], normals[faces], faces >= 0
+
+        return self._icp(motions, 300, closest, (0.02, 0.01, 0.005, 0.003))
+
+    def _icp(
+        self, motions: np.ndarray, count: int, closest: Closest, widths: tuple[float, ...]
+    ) -> np.ndarray:
+        for width in widths:
+            moved = self._moved(motions, count)
+            facing = self._normals[:count] @ motions[:, :3, :3].swapaxes(1, 2)
+            targets, normals, valid = closest(moved, facing)
+            gaps = np.einsum("mpk,mpk->mp", targets - moved, normals)
+            rows = np.concatenate([np.cross(moved, normals), normals], 2)
+            weighted = (rows * (valid / (1 + (gaps / width) ** 2))[..., None]).swapaxes(1, 2)
+            # The damping holds still whatever the shape leaves free, such as a turn about an axis.
+            damped = weighted @ rows + 2e-4 * count * np.eye(6)
+            steps = np.linalg.solve(damped, weighted @ gaps[..., None])[..., 0]
+            updates = np.tile(np.eye(4), (len(motions), 1, 1))
+            updates[:, :3, :3] = Rotation.from_rotvec(steps[:, :3]).as_matrix()
+            updates[:, :3, 3] = steps[:, 3:]
+            motions = updates @ motions
+        return motions
+
+    def _moved(self, motions: np.ndarray, count: int) -> np.ndarray:
+        return self._points[:count] @ motions[:, :3, :3].swapaxes(1, 2) + motions[:, None, :3, 3]
+
+    def _missed(
+        self, motion: np.ndarray, probes: np.ndarray, reach: float, cosine: float, allowed: int
+    ) -> np.ndarray:
+        points = transform_points(motion, self._points[probes])
+        facing = self._normals[probes] @ motion[:3, :3].T
+        return _match(points, facing, self._grid, reach, cosine, reach, allowed) < 0
+
+    def _recoloured_share(self, motion: np.ndarray) -> float:
+        """The share of the area that finds nothing of its own colour where it lands."""
+        assert self._colours is not None
+        count = _PROBES // 4
+        around = self._tree.query(transform_points(motion, self._points[:count]), 8)[1] + _PROBES
+        differences = np.abs(self._colours[around] - self._colours[:count, None]).max(2)
+        return float((differences.min(1) > _COLOUR_SLACK).mean())
+
+
+def _is_scan(normals: np.ndarray, areas: np.ndarray) -> bool:
+    """CAD has planes and flat quads, whose triangles share a normal exactly; a scan has few."""
+    twin = cKDTree(np.concatenate([normals, -normals]) + _jitter(len(normals))).query(normals, 2)[0]
+    return len(normals) > 200 and areas[twin[:, 1] < 1e-4].sum() < 0.25
+
+
+def _jitter(count: int) -> np.ndarray:
+    """A k-d tree cannot split equal points, and would compare them all with each other."""
+    return np.random.default_rng(0).normal(0, 1e-6, (2 * count, 3))
