@@ -36,7 +36,7 @@ setup(
         "typer>=0.12",
     ],
     extras_require={
-        "train": ["onnx", "torch>=2.2"],
+        "train": ["onnx", "torch>=2.4"],
         "open3d": ["open3d"],
         "step": ["cascadio"],
         "bags": ["rosbags"],

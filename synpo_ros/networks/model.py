@@ -1,0 +1,46 @@
+"""A trained model: all that estimation knows about one object."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.symmetry import Symmetry
+from synpo_ros.settings import TrainSettings
+
+MAX_MODEL_FACES = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class StoredNetwork:
+    """A trained network in a form that needs no torch.
+
+    Attributes:
+        architecture: Its class within `synpo_ros.networks`, such as "regions.RegionsNet".
+        config: The keyword arguments that build the class.
+        onnx: A standard ONNX model. Its initialisers are the module's state, under their names.
+    """
+
+    architecture: str
+    config: dict[str, Any]
+    onnx: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The contents of a .synpo file.
+
+    Attributes:
+        mesh: In the mesh file's own frame, in metres; with colours only if they are trusted.
+        arrays: Numeric tables, such as the surface regions and the score's calibration.
+        info: Plain JSON, such as the filter's settings and the self-test's figures.
+    """
+
+    name: str
+    mesh: Mesh
+    symmetry: Symmetry
+    settings: TrainSettings
+    networks: dict[str, StoredNetwork] = field(default_factory=dict)
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    info: dict[str, Any] = field(default_factory=dict)
