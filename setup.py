@@ -23,16 +23,18 @@ setup(
     # Lower bounds only, at or below what Humble ships, so that a robot keeps its own NumPy.
     install_requires=[
         "fast-simplification",
+        "lxml",
         "networkx",
         "numba>=0.57",
         "numpy>=1.21",
         "onnxruntime>=1.16",
         "opencv-python-headless>=4.5",
         "pillow",
+        "pycollada",
         "pyyaml",
         "rich",
         "scipy>=1.8",
-        "trimesh>=4",
+        "trimesh>=4.6",
         "typer>=0.12",
     ],
     extras_require={

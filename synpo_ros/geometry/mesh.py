@@ -36,13 +36,42 @@ class Mesh:
 
     @cached_property
     def diameter(self) -> float:
-        """The largest distance between two vertices."""
-        reach = np.linalg.norm(self.vertices - self.centre, axis=1)
-        longest = 0.0
-        # Farthest from the centre first: once twice the reach is no longer, no pair can be.
-        for index in np.argsort(-reach)[:256]:
-            if 2 * reach[index] <= longest:
-                break
-            others = self.vertices[reach >= longest - reach[index]]
-            longest = max(longest, np.linalg.norm(others - self.vertices[index], axis=1).max())
-        return float(longest)
+        """The largest distance between two vertices: never more, and at most 0.1% less."""
+        points = self.vertices - self.centre
+        reach = np.linalg.norm(points, axis=1)
+        longest = np.linalg.norm(points - points[reach.argmax()], axis=1).max()
+        points = points[reach >= longest - reach.max() * (1 + 1e-9)]
+        if len(points) > 4096:
+            points = _extreme_points(points)
+        return float(np.sqrt(_largest_square_distance(points)))
+
+
+def _extreme_points(points: np.ndarray) -> np.ndarray:
+    """The outermost points along directions that leave no gap of 2.5 degrees.
+
+    The longest chord is that close to one of them, whose two outermost points are therefore at
+    least cos(2.5 degrees) as far apart.
+    """
+    directions = sphere_directions(6000)[:3000].astype(np.float32)
+    columns = np.ascontiguousarray(points.T, np.float32)
+    ends: set[int] = set()
+    for block in np.array_split(directions, min(1 + len(points) // 500, len(directions))):
+        heights = block @ columns
+        ends |= {*heights.argmin(1), *heights.argmax(1)}
+    return points[sorted(ends)]
+
+
+def _largest_square_distance(points: np.ndarray) -> float:
+    squares = (points**2).sum(1)
+    return max(
+        (squares[block, None] + squares - 2 * points[block] @ points.T).max()
+        for block in np.array_split(np.arange(len(points)), 1 + len(points) // 256)
+    )
+
+
+def sphere_directions(count: int) -> np.ndarray:
+    """(count, 3) unit vectors spread evenly (a Fibonacci lattice), from +z down to -z."""
+    index = np.arange(count)
+    z = 1 - (2 * index + 1) / count
+    turn, radius = index * np.pi * (3 - np.sqrt(5)), np.sqrt(1 - z**2)
+    return np.column_stack([radius * np.cos(turn), radius * np.sin(turn), z])

@@ -1,0 +1,52 @@
+"""The `synpo` command. Each subcommand has its own module and imports what is heavy when it runs."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from synpo_ros import __version__
+from synpo_ros.errors import SynpoError
+from synpo_ros.extras import EXTRAS, install_command
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """6DoF object poses from a CAD file and a camera."""
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    handler.setLevel(logging.WARNING)
+    logging.getLogger("synpo_ros").addHandler(handler)
+    try:
+        app(prog_name="synpo")
+    except SynpoError as error:
+        sys.exit("error: " + " ".join(str(error).splitlines()))
+    except ModuleNotFoundError as error:
+        if error.name not in EXTRAS:
+            raise
+        sys.exit(f"error: this command needs {error.name}: {install_command(error.name)}")
+
+
+if __name__ == "__main__":
+    main()
