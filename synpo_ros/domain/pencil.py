@@ -1,0 +1,32 @@
+"""The pencil filter, for training and run time alike."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+
+@cache
+def _window(radius: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
+
+
+def pencil(image: np.ndarray, radius: int = 2, offset: int = 0) -> np.ndarray:
+    """Each grey value over the brightest near it: white where flat, dark beside an edge.
+
+    The window is in pixels, so always resize first and filter second.
+
+    Args:
+        image: uint8, RGB or grey.
+        radius: Of the elliptical window.
+        offset: Added to both terms, so that noise in dark areas does not pass for edges.
+
+    Returns:
+        (H, W) uint8: floor(255 (grey + offset) / (brightest + offset)), and 255 for 0 / 0.
+    """
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
+    brightest = cv2.dilate(grey, _window(radius))
+    # The small term settles 0 / 0 and keeps exact quotients from rounding down.
+    above = grey * np.float32(255) + np.float32(255 * offset + 2.56e-4)
+    below = brightest + np.float32(offset + 1e-6 * (offset == 0))
+    return np.minimum(above / below + np.float32(1e-3), 255).astype(np.uint8)

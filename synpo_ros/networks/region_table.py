@@ -1,0 +1,48 @@
+"""The regions into which a surface is divided, and the scale at which the network knows them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from synpo_ros.jit import kernel
+
+REGIONS = 64
+CELL = 4
+# Sides of the network's input are multiples of this.
+BLOCK = 16
+# The object's diameter in pixels: the smallest and the largest that training shows.
+SMALLEST, LARGEST = 36.0, 70.0
+
+
+class RegionTable(NamedTuple):
+    """Points that a symmetry exchanges are in the same region. All is in the mesh's frame.
+
+    Attributes:
+        anchors: (REGIONS, S, 3), the centre of each region under each symmetry.
+        box: (4,), the lowest corner of a voxel grid around the mesh, then the side of a voxel.
+        regions: uint8 grid, the region nearest to each voxel.
+        gaps: uint8 grid, the distance from each voxel to the surface in 1/255 of the diameter.
+    """
+
+    anchors: np.ndarray
+    box: np.ndarray
+    regions: np.ndarray
+    gaps: np.ndarray
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {f"region_{name}": array for name, array in self._asdict().items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "RegionTable":
+        return cls(*(np.array(arrays[f"region_{name}"]) for name in cls._fields))
+
+
+@kernel
+def look_up(table: RegionTable, x: float, y: float, z: float) -> tuple[int, float]:
+    """The region nearest to a point, and the point's distance from the surface in diameters."""
+    box, shape = table.box, table.regions.shape
+    i, j, k = (x - box[0]) / box[3], (y - box[1]) / box[3], (z - box[2]) / box[3]
+    if not (0 <= i < shape[0] and 0 <= j < shape[1] and 0 <= k < shape[2]):
+        return 0, 1.0
+    voxel = np.uint32(i), np.uint32(j), np.uint32(k)
+    return int(table.regions[voxel]), table.gaps[voxel] / 255

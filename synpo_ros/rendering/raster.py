@@ -1,0 +1,140 @@
+"""The z-buffer: which triangle each pixel sees, and how far away."""
+
+import math
+
+import numpy as np
+
+from synpo_ros.geometry.camera import Camera
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.jit import kernel
+
+_NEAR = 1e-4
+# Rounding must not open a crack between two triangles that share an edge.
+_SEAM = -1e-9
+
+
+@kernel
+def place_vertices(vertices: np.ndarray, pose: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
+    """(V, 5): x, y, z in the optical frame, then the pixel's column and row."""
+    fx, fy, cx, cy = intrinsics[0], intrinsics[1], intrinsics[2], intrinsics[3]
+    placed = np.empty((len(vertices), 5))
+    for i in range(len(vertices)):
+        x, y, z = move(pose, vertices[i, 0], vertices[i, 1], vertices[i, 2])
+        nearness = 1.0 / max(z, _NEAR)
+        placed[i, 0], placed[i, 1], placed[i, 2] = x, y, z
+        placed[i, 3], placed[i, 4] = fx * x * nearness + cx, fy * y * nearness + cy
+    return placed
+
+
+@kernel
+def turn(matrix: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
+    return (
+        matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z,
+        matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2] * z,
+        matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2] * z,
+    )
+
+
+@kernel
+def move(pose: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
+    x, y, z = turn(pose, x, y, z)
+    return x + pose[0, 3], y + pose[1, 3], z + pose[2, 3]
+
+
+@kernel
+def cross_rows(rows: np.ndarray, a: int, b: int) -> tuple[float, float, float]:
+    return (
+        rows[a, 1] * rows[b, 2] - rows[a, 2] * rows[b, 1],
+        rows[a, 2] * rows[b, 0] - rows[a, 0] * rows[b, 2],
+        rows[a, 0] * rows[b, 1] - rows[a, 1] * rows[b, 0],
+    )
+
+
+@kernel
+def _narrow(first: int, last: int, slope: float, offset: float) -> tuple[int, int]:
+    """The columns of first..last in which slope * column + offset may be positive."""
+    if slope == 0.0:
+        return first, last
+    crossing = min(max(-offset / slope, first - 1.0), last + 1.0)
+    if slope > 0.0:
+        return max(first, int(crossing)), last
+    return first, min(last, int(crossing) + 1)
+
+
+@kernel
+def rasterise(
+    placed: np.ndarray,
+    faces: np.ndarray,
+    intrinsics: np.ndarray,
+    nearness: np.ndarray,
+    face_ids: np.ndarray,
+    first_id: int,
+) -> None:
+    """Draw both sides of each face into `nearness` (1 / z, 0 where empty) and `face_ids`.
+
+    Edges are tested against rays, not projections, so faces that pass the camera need no clipping.
+    """
+    height, width = nearness.shape
+    per_column, per_row = 1.0 / intrinsics[0], 1.0 / intrinsics[1]
+    ray_x, ray_y = -intrinsics[2] * per_column, -intrinsics[3] * per_row
+    for face in range(len(faces)):
+        a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+        if min(placed[a, 2], placed[b, 2], placed[c, 2]) > _NEAR:
+            left = math.ceil(max(min(placed[a, 3], placed[b, 3], placed[c, 3]), 0.0))
+            right = math.floor(min(max(placed[a, 3], placed[b, 3], placed[c, 3]), width - 1.0))
+            top = math.ceil(max(min(placed[a, 4], placed[b, 4], placed[c, 4]), 0.0))
+            bottom = math.floor(min(max(placed[a, 4], placed[b, 4], placed[c, 4]), height - 1.0))
+            if (left > right) | (top > bottom):
+                continue
+        elif max(placed[a, 2], placed[b, 2], placed[c, 2]) > _NEAR:
+            left, right, top, bottom = 0, width - 1, 0, height - 1
+        else:
+            continue
+        ax, ay, az = cross_rows(placed, b, c)
+        bx, by, bz = cross_rows(placed, c, a)
+        cx, cy, cz = cross_rows(placed, a, b)
+        volume = placed[a, 0] * ax + placed[a, 1] * ay + placed[a, 2] * az
+        if volume == 0.0:
+            continue
+        scale = 1.0 / volume
+        step_a, step_b = ax * per_column * scale, bx * per_column * scale
+        step_c = cx * per_column * scale
+        for row in range(top, bottom + 1):
+            y = ray_y + row * per_row
+            start_a = (ax * ray_x + ay * y + az) * scale
+            start_b = (bx * ray_x + by * y + bz) * scale
+            start_c = (cx * ray_x + cy * y + cz) * scale
+            first, last = left, right
+            if right - left > 8:
+                first, last = _narrow(first, last, step_a, start_a)
+                first, last = _narrow(first, last, step_b, start_b)
+                first, last = _narrow(first, last, step_c, start_c)
+            for column in range(first, last + 1):
+                # The corners' barycentric weights, each divided by z.
+                weight_a = start_a + step_a * column
+                weight_b = start_b + step_b * column
+                weight_c = start_c + step_c * column
+                near = weight_a + weight_b + weight_c
+                pixel = np.uint32(row), np.uint32(column)
+                if (min(weight_a, weight_b, weight_c) >= _SEAM) & (near > nearness[pixel]):
+                    nearness[pixel] = near
+                    face_ids[pixel] = first_id + face
+
+
+def empty_buffers(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """The `nearness` and `face_ids` of an empty view."""
+    size = camera.height, camera.width
+    return np.zeros(size, np.float32), np.full(size, -1, np.int32)
+
+
+def depth_from_nearness(nearness: np.ndarray) -> np.ndarray:
+    return np.divide(1, nearness, out=np.zeros_like(nearness), where=nearness > 0)
+
+
+def render_depth(mesh: Mesh, pose: np.ndarray, camera: Camera) -> np.ndarray:
+    """Z in metres as float32, 0 where the mesh is not. Distortion is not drawn."""
+    nearness, face_ids = empty_buffers(camera)
+    intrinsics = np.array(camera.intrinsics)
+    placed = place_vertices(mesh.vertices, np.array(pose, np.float64), intrinsics)
+    rasterise(placed, mesh.faces, intrinsics, nearness, face_ids, 0)
+    return depth_from_nearness(nearness)

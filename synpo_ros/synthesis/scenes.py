@@ -1,0 +1,156 @@
+"""Random table-top scenes around an object: clutter, occlusion, heaps and lights."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from synpo_ros.geometry.camera import Camera
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.transforms import make_pose, rotation_between, rotation_from_vector
+from synpo_ros.rendering.scene import Body, Lighting, Material, Scene, Shape
+from synpo_ros.synthesis.solids import random_solid
+from synpo_ros.synthesis.stacking import Pile
+from synpo_ros.synthesis.subject import Subject, any_material
+
+_CLUTTER_KINDS = 96
+_FORWARD = np.array([0.0, 0.0, 1.0])
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What lies on the table. Lengths are in diameters of the object.
+
+    Attributes:
+        copies: Instances of the object; the first is in the middle, where the camera looks.
+        clutter: Other solids.
+        look_alikes: Copies stretched so much that they are a different part.
+        spread: The radius over which bodies are scattered. A small one makes a heap.
+        tumbled: The chance that a copy is not at rest on a stable face.
+        lift: How far everything is held above the table.
+    """
+
+    copies: int = 1
+    clutter: int = 5
+    look_alikes: int = 0
+    spread: float = 1.2
+    tumbled: float = 0.3
+    lift: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class StagedScene:
+    """A scene whose first `len(poses)` bodies are the object, at those poses."""
+
+    scene: Scene
+    poses: list[np.ndarray]
+
+
+@cache
+def _clutter(kind: int) -> Subject:
+    rng = np.random.default_rng(kind)
+    return Subject(random_solid(rng, parts=int(rng.choice([1, 1, 1, 2, 3, 4]))))
+
+
+@cache
+def _table() -> Shape:
+    corners = np.array([[-1.0, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]])
+    return Shape(Mesh(corners, np.array([[0, 1, 2], [0, 2, 3]], np.int32)))
+
+
+def random_layout(rng: np.random.Generator, spread: float = 1.1) -> Layout:
+    """One object among clutter, several side by side, or a heap."""
+    crowding = (spread / 1.1) ** 1.5
+    lift = rng.uniform(0.2, 2) if rng.random() < 0.08 else 0.0
+    if rng.random() < 0.3:
+        copies, clutter = int(rng.integers(2, 6)), int(rng.integers(3) * crowding)
+        return Layout(copies, clutter, 0, spread * rng.uniform(0.6, 1), rng.random() ** 2, lift)
+    return Layout(1, int(rng.integers(9) * crowding), 0, spread, 0.35, lift)
+
+
+def random_lighting(rng: np.random.Generator, size: float) -> Lighting:
+    """One to three lamps on the camera's side, casting shadows that suit bodies of that size."""
+    lamps = rng.normal(size=(rng.integers(1, 4), 3))
+    lamps[:, 2] = -np.abs(lamps[:, 2]) - 0.4
+    ambient = rng.uniform(0.15, 0.8)
+    power = rng.uniform(0.3, 1, len(lamps))
+    power *= (1.05 - ambient) * rng.uniform(0.9, 1.7) / power.sum()
+    lamps *= (power / np.linalg.norm(lamps, axis=1))[:, None]
+    return Lighting(ambient, lamps, size * rng.uniform(0.03, 0.3))
+
+
+def look_at(target: np.ndarray, seen_at: np.ndarray, elevation: float, roll: float) -> np.ndarray:
+    """From a z-up world to a camera that looks down by `elevation` and has `target` at `seen_at`."""
+    down = rotation_from_vector([math.pi / 2 + elevation, 0, 0])
+    rotation = rotation_between(_FORWARD, seen_at) @ rotation_from_vector([0, 0, roll]) @ down
+    return make_pose(rotation, seen_at - rotation @ target)
+
+
+def arrange(rng: np.random.Generator, subject: Subject, layout: Layout) -> list[Body]:
+    """Bodies in a z-up world: the copies, then look-alikes and clutter, then the table."""
+    size = subject.diameter
+    pile = Pile((layout.spread + 1.5) * size, size / 14)
+
+    def drop(what: Subject, shape: np.ndarray, material: Material, spread: float) -> Body:
+        angles = rng.uniform(0, 2 * math.pi, rng.integers(2, 7))
+        reach = spread * size * np.sqrt(rng.random(len(angles)))
+        spots = np.stack([reach * np.cos(angles), reach * np.sin(angles)], axis=1)
+        centre = pile.drop(what.contact_points, shape, spots)
+        return Body(what.shape, make_pose(shape, centre - shape @ what.centre), material)
+
+    def drop_clutter() -> Body:
+        solid, scale = _clutter(int(rng.integers(_CLUTTER_KINDS))), math.exp(rng.uniform(-1, 0.6))
+        material = any_material(rng, 1 / scale, patterned=0.4)
+        if rng.random() < 0.15:
+            # Colour alone must not give the object away.
+            own = subject.mean_colour
+            material = finish if own is None else replace(finish, tint=tuple(own * finish.tint))
+        return drop(solid, solid.rotation(rng, 0.3) * scale * size, material, layout.spread)
+
+    finish = subject.material(rng)
+    underneath = [drop_clutter()] if layout.clutter and rng.random() < 0.25 else []
+    bodies = []
+    for index in range(layout.copies + layout.look_alikes):
+        shape = subject.rotation(rng, layout.tumbled)
+        if index >= layout.copies:
+            shape = shape * np.exp(rng.permutation([rng.uniform(0.25, 0.5), -0.3, 0]))
+        material = finish if rng.random() < 0.7 else subject.material(rng)
+        bodies.append(drop(subject, shape, material, layout.spread if index else 0.0))
+    bodies += underneath + [drop_clutter() for _ in range(layout.clutter - len(underneath))]
+
+    reach = 50.0 if rng.random() < 0.8 else layout.spread * rng.uniform(0.5, 2)
+    turned = rotation_from_vector([0, 0, rng.uniform(0, math.pi)]) * reach * size
+    cloth = any_material(rng, 1.5 / reach, patterned=0.65)
+    bodies.append(Body(_table(), make_pose(turned, [0, 0, -layout.lift * size]), cloth))
+    if reach < 50:
+        floor = make_pose(np.eye(3) * 50 * size, [0, 0, -(layout.lift + rng.uniform(1, 5)) * size])
+        bodies.append(Body(_table(), floor, any_material(rng, 0.05, patterned=0.7)))
+    return bodies
+
+
+def stage(
+    rng: np.random.Generator, subject: Subject, layout: Layout, seen_at: np.ndarray
+) -> StagedScene:
+    """A random scene from a random side, with its middle at `seen_at` in the optical frame."""
+    bodies = arrange(rng, subject, layout)
+    target = np.array([0, 0, 0.3 * subject.diameter])
+    if layout.copies:
+        target = bodies[0].pose[:3] @ np.append(subject.centre, 1)
+    level = subject.upright or rng.random() < 0.5
+    roll = rng.normal(0, 0.3) if level else rng.uniform(-math.pi, math.pi)
+    world_to_camera = look_at(target, seen_at, math.asin(rng.uniform(0.15, 1)), roll)
+    bodies = [Body(body.shape, world_to_camera @ body.pose, body.material) for body in bodies]
+    scene = Scene(bodies, random_lighting(rng, subject.diameter))
+    return StagedScene(scene, [body.pose for body in bodies[: layout.copies]])
+
+
+def stage_frame(
+    rng: np.random.Generator, subject: Subject, camera: Camera, layout: Layout | None = None
+) -> StagedScene:
+    """A scene for a whole frame, in which the object spans an eighth to a third of the height."""
+    span = min(camera.width, camera.height) * math.exp(rng.uniform(math.log(1 / 8), math.log(1 / 3)))
+    column, row = rng.uniform(0.3, 0.7, 2) * (camera.width, camera.height)
+    ray = np.array([(column - camera.cx) / camera.fx, (row - camera.cy) / camera.fy, 1])
+    seen_at = ray * camera.fy * subject.diameter / span
+    return stage(rng, subject, layout or random_layout(rng, spread=1.8), seen_at)

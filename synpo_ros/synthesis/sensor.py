@@ -1,0 +1,139 @@
+"""What real cameras do to a perfect picture, drawn afresh at each use."""
+
+import math
+from functools import cache
+
+import cv2
+import numpy as np
+
+from synpo_ros.jit import kernel
+from synpo_ros.synthesis.textures import smooth_noise
+
+_FIELD_SIDE = 512
+_GRAINS = 1, 2, 3, 5, 8, 14, 30
+
+
+@cache
+def _fields() -> np.ndarray:
+    rng = np.random.default_rng(0)
+    return np.stack([smooth_noise(rng, _FIELD_SIDE, grain) for grain in _GRAINS])
+
+
+def _noise(rng: np.random.Generator, shape: tuple[int, ...], fine: float, coarse: float) -> np.ndarray:
+    """Noise of unit variance with a grain between two sizes, cut from a stored field."""
+    grain = math.exp(rng.uniform(math.log(fine), math.log(coarse)))
+    field = _fields()[min(range(len(_GRAINS)), key=lambda i: abs(_GRAINS[i] - grain))]
+    if max(shape) >= _FIELD_SIDE:
+        field = np.pad(field, ((0, shape[0]), (0, shape[1])), mode="reflect")
+    top, left = rng.integers(len(field) - shape[0]), rng.integers(field.shape[1] - shape[1])
+    return np.ascontiguousarray(field[top : top + shape[0], left : left + shape[1]])
+
+
+@kernel
+def _develop(
+    rgb: np.ndarray, mixing: np.ndarray, curve: np.ndarray, light: np.ndarray, grain: np.ndarray
+) -> np.ndarray:
+    out = np.empty_like(rgb)
+    for row in range(rgb.shape[0]):
+        for column in range(rgb.shape[1]):
+            red, green, blue = rgb[row, column, 0], rgb[row, column, 1], rgb[row, column, 2]
+            for channel in range(3):
+                value = mixing[channel, 0] * red + mixing[channel, 1] * green
+                value = (value + mixing[channel, 2] * blue) * light[row, column]
+                value = curve[np.uint32(min(max(value, 0.0), 255.0))]
+                value += grain[row, column + channel]
+                out[row, column, channel] = min(max(value, 0.0), 255.0)
+    return out
+
+
+def photograph(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
+    """uint8 RGB with another exposure, white balance, saturation, tone curve, focus and noise."""
+    height, width = rgb.shape[:2]
+    focus = rng.random()
+    if focus < 0.4:
+        rgb = cv2.GaussianBlur(rgb, (3, 3), rng.uniform(0.3, 0.8), sigmaY=rng.uniform(0.3, 0.8))
+    elif focus < 0.6:
+        amount = rng.uniform(0, 0.8)
+        rgb = cv2.addWeighted(rgb, 1 + amount, cv2.blur(rgb, (3, 3)), -amount, 0)
+    saturation = math.exp(rng.normal(0, 0.25))
+    mixing = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.025, (3, 3))
+    mixing *= np.exp(rng.normal(0, 0.06, (3, 1)) + rng.normal(0, 0.2))
+    black = rng.normal(0, 7)
+    curve = black + (255 - black) * (np.arange(256) / 255) ** math.exp(rng.normal(0, 0.2))
+    light = 1 + np.float32(0.15 * rng.random()) * _noise(rng, (height, width), 14, 30)
+    grain = np.float32(6 * rng.random() ** 2) * _noise(rng, (height, width + 2), 1, 2)
+    return _develop(np.ascontiguousarray(rgb), mixing, curve, light, grain)
+
+
+@kernel
+def _displace(
+    depth: np.ndarray, across: np.ndarray, down: np.ndarray, shift: np.ndarray, jitter: float
+) -> np.ndarray:
+    height, width = depth.shape
+    out = np.empty_like(depth)
+    for row in range(height):
+        for column in range(width):
+            x = column + 0.5 + shift[0] + jitter * across[row, column]
+            y = row + 0.5 + shift[1] + jitter * down[row, column]
+            source = np.uint32(min(max(y, 0), height - 1)), np.uint32(min(max(x, 0), width - 1))
+            out[row, column] = depth[source]
+    return out
+
+
+@kernel
+def _corrupt(
+    depth: np.ndarray, steepness: np.ndarray, error: np.ndarray, patches: np.ndarray, limits: np.ndarray
+) -> np.ndarray:
+    focal, step, steepest, patchiness = limits[0], limits[1], limits[2], limits[3]
+    out = np.zeros_like(depth)
+    for row in range(depth.shape[0]):
+        for column in range(depth.shape[1]):
+            z, patch = depth[row, column], patches[row, column]
+            too_steep = steepness[row, column] * focal > z * steepest * (1 - 0.3 * patch)
+            if z > 0 and not too_steep and patch < patchiness:
+                z += error[row, column] * z / focal
+                out[row, column] = math.floor(z / step + 0.5) * step
+    return out
+
+
+def sense_depth(
+    rng: np.random.Generator,
+    depth: np.ndarray,
+    focal: float,
+    coarseness: float = 1.0,
+    stereo: bool | None = None,
+) -> np.ndarray:
+    """Depth as a structured-light or a stereo camera reports it.
+
+    Both kinds err by about the width of a pixel at that distance, so that is the unit here.
+
+    Args:
+        depth: Exact, float32 metres.
+        focal: The focal length in pixels.
+        coarseness: The sensor's pixel in pixels of `depth`: below 1 for a picture scaled down.
+        stereo: Smeared edges (True), ragged edges with holes (False), or either by chance.
+    """
+    if stereo is None:
+        stereo = rng.random() < 0.4
+    shape, valid = depth.shape, depth > 0
+    distance = cv2.mean(depth, valid.view(np.uint8))[0] or 1.0
+    ragged = _noise(rng, shape, 2, 5), _noise(rng, shape, 2, 5)
+    # Depth is never registered to colour exactly.
+    shift = rng.normal(0, 1.0 * coarseness, 2)
+    depth = _displace(depth, *ragged, shift, rng.uniform(0.1, 0.8) * coarseness)
+    window = np.ones((3, 3), np.uint8)
+    steepness = cv2.dilate(depth, window) - cv2.erode(depth, window)
+    if stereo:
+        smear = rng.uniform(1, 5) * coarseness
+        weights = cv2.GaussianBlur((depth > 0).astype(np.float32), (0, 0), smear)
+        smeared = cv2.GaussianBlur(depth, (0, 0), smear) / np.maximum(weights, 1e-6)
+        # Matching windows blur small steps; across a large one they keep to one side.
+        depth = np.where(np.abs(smeared - depth) < 12 * coarseness * distance / focal, smeared, depth)
+    error = _noise(rng, shape, 1, 2 + 3 * coarseness) * np.float32(rng.uniform(0.05, 0.8))
+    error += _noise(rng, shape, 5, 30) * np.float32(rng.uniform(0.1, 1.6 if stereo else 0.9))
+    step = rng.uniform(0.1, 2) * coarseness * distance / focal
+    steepest = math.exp(rng.uniform(2.5, 5.5) if stereo else rng.uniform(1.8, 4.5))
+    patchiness = rng.uniform(1, 3) if rng.random() < 0.25 else 10.0
+    limits = np.array([focal, step, steepest, patchiness])
+    patches = _noise(rng, shape, 3, 14)
+    return _corrupt(depth, steepness, error * np.float32(coarseness), patches, limits)

@@ -1,0 +1,74 @@
+"""An object as synthetic scenes use it: how it rests, and how it may look."""
+
+import math
+
+import numpy as np
+
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.surface import resting_rotations, sample_surface, simplify
+from synpo_ros.geometry.transforms import rotation_between, rotation_from_vector
+from synpo_ros.rendering.scene import Material, Shape
+from synpo_ros.synthesis.textures import pick_texture, random_colour
+
+MAX_FACES = 4000
+_CONTACT_POINTS = 600
+
+
+def any_rotation(rng: np.random.Generator) -> np.ndarray:
+    """One rotation, uniform over all orientations."""
+    quaternion = rng.normal(size=4)
+    length = math.hypot(*quaternion[:3])
+    return rotation_from_vector(quaternion[:3] / length * 2 * math.atan2(length, quaternion[3]))
+
+
+def any_material(rng: np.random.Generator, size: float, patterned: float) -> Material:
+    """One colour or, with the chance `patterned`, a pattern that suits a body of that size."""
+    gloss = 0.7 * rng.random() ** 3
+    if rng.random() >= patterned:
+        return Material(tuple(random_colour(rng)), gloss=gloss)
+    tint = tuple(rng.uniform(0.6, 1.2, 3))
+    return Material(tint, pick_texture(rng), size * math.exp(rng.uniform(-0.3, 1.5)), gloss)
+
+
+class Subject:
+    """A mesh made ready for scenes. One without colours is shown in every colour.
+
+    Args:
+        mesh: In metres.
+        upright: The mesh axis that always points up, such as "z" or "-y", or "any".
+    """
+
+    def __init__(self, mesh: Mesh, upright: str = "any") -> None:
+        self.diameter, self.centre = mesh.diameter, mesh.centre
+        light = simplify(mesh, MAX_FACES)
+        self.shape = Shape(light)
+        self.upright = upright != "any"
+        rng = np.random.default_rng(0)
+        points, _, colours = sample_surface(light, _CONTACT_POINTS, rng)
+        corners = rng.permutation(light.vertices)[: _CONTACT_POINTS // 4]
+        self.contact_points = np.vstack([points, corners]) - self.centre
+        self.mean_colour = None if colours is None else colours.mean(0) / 255
+        if self.upright:
+            axis = np.eye(3)["xyz".index(upright[-1])] * (-1 if upright[0] == "-" else 1)
+            self._rests, chances = rotation_between(axis, np.eye(3)[2])[None], np.ones(1)
+        else:
+            self._rests, chances = resting_rotations(light)
+        # People stand things up, so a pose that a dropped object seldom takes is not that rare.
+        self._rest_odds = np.cumsum(chances**0.6) / np.sum(chances**0.6)
+
+    def rotation(self, rng: np.random.Generator, tumbled: float) -> np.ndarray:
+        """Mesh to a z-up world: at rest or, with the chance `tumbled`, tilted or turned any way."""
+        tumbles = rng.random() < tumbled
+        if tumbles and not self.upright and rng.random() < 0.6:
+            return any_rotation(rng)
+        rest = self._rests[np.searchsorted(self._rest_odds[:-1], rng.random())]
+        rotation = rotation_from_vector([0, 0, rng.uniform(0, 2 * math.pi)]) @ rest
+        if tumbles:
+            return rotation_from_vector(rng.normal(0, 0.08 if self.upright else 0.3, 3)) @ rotation
+        return rotation
+
+    def material(self, rng: np.random.Generator) -> Material:
+        if self.mean_colour is None:
+            return any_material(rng, self.diameter, patterned=0.15)
+        tint = np.exp(rng.normal(0, 0.08, 3) + rng.normal(0, 0.2))
+        return Material(tuple(tint), gloss=0.5 * rng.random() ** 3)
