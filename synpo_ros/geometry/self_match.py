@@ -14,8 +14,8 @@ from synpo_ros.jit import kernel
 
 # Lengths are in diameters.
 _REACH = 0.025  # the farthest that a triangle is looked up, and the slack of a near-symmetry
-_CELLS = 40  # per side of the lookup grid, which spans -1 to 1 so that any turn stays inside
-_SPAN = 0.8
+_CELLS = 50  # per side of the lookup grid
+_SPAN = 1.0  # no point is farther from the centroid
 _PROBES = 12000
 _COLOUR_SLACK = 48
 
@@ -26,7 +26,7 @@ _SCAN_SLACK = (0.015, np.cos(np.radians(45)), 0.03)
 
 @kernel
 def _fill_cells(corners, normals, starts, members):  # type: ignore[no-untyped-def]
-    """Count into `starts`, or with `members` given list, the triangles within reach of each cell."""
+    """Count the triangles within reach of each cell; given room in `members`, list them."""
     size = 2 * _SPAN / _CELLS
     low, high = np.empty(3, np.int64), np.empty(3, np.int64)
     for face in range(len(corners)):
@@ -117,6 +117,7 @@ class SelfMatch:
         self.principal_axes = np.linalg.eigh(np.einsum("f,fki,fkj->ij", areas, moments, moments))[
             1
         ].T
+        self.is_flat = np.ptp(corners @ self.principal_axes[0]) < 0.2
         self._slack = _SCAN_SLACK if _is_scan(normals, areas) else _CAD_SLACK
 
         starts = np.zeros(_CELLS**3 + 1, np.int64)
@@ -137,9 +138,9 @@ class SelfMatch:
             self._tree = cKDTree(self._points[_PROBES:])
             self._colour_noise = self._recoloured_share(np.eye(4))
 
-    def is_symmetry(self, motion: np.ndarray) -> bool:
+    def is_symmetry(self, motion: np.ndarray, leniency: float = 1) -> bool:
         """Whether the shape and the colours both land on themselves."""
-        allowed = int(self._slack[2] * _PROBES)
+        allowed = int(leniency * self._slack[2] * _PROBES)
         # The points that refuted earlier motions sit on the small features: ask them first.
         for probes in (self._suspects, np.arange(_PROBES)):
             missed = probes[np.flatnonzero(self._missed(motion, probes, *self._slack[:2], allowed))]
@@ -148,15 +149,24 @@ class SelfMatch:
                 return False
         if self._colours is None:
             return True
-        return self._recoloured_share(motion) < self._colour_noise + max(self._slack[2], 0.005)
+        limit = self._colour_noise + leniency * max(self._slack[2], 0.005)
+        if self._recoloured_share(motion, 200) > 2 * limit + 0.02:
+            return False
+        return self._recoloured_share(motion) < limit
 
     def overlap(self, motion: np.ndarray) -> float:
-        """The share of the area that lands roughly on the surface."""
-        return 1 - self._missed(motion, np.arange(600), _REACH, _SCAN_SLACK[1], 600).mean()
+        """The share of the surface that lands roughly on itself.
+
+        Faces count equally in each principal direction, or any turn of a plate would score well.
+        """
+        count = 1000
+        missed = self._missed(motion, np.arange(count), _REACH, _SCAN_SLACK[1], count)
+        weights = (self._normals[:count] @ self.principal_axes.T) ** 2
+        return float(1 - (missed @ weights / (weights.sum(0) + 1)).mean())
 
     def align_roughly(self, motions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """ICP of many motions from far off: the results, and their mean distances."""
-        side = 64
+        side = 72
 
         def voxels(points: np.ndarray) -> tuple[np.ndarray, ...]:
             index = np.clip((points / _SPAN + 1) * (side / 2), 0, side - 1).astype(int)
@@ -217,10 +227,9 @@ class SelfMatch:
         facing = self._normals[probes] @ motion[:3, :3].T
         return _match(points, facing, self._grid, reach, cosine, reach, allowed) < 0
 
-    def _recoloured_share(self, motion: np.ndarray) -> float:
+    def _recoloured_share(self, motion: np.ndarray, count: int = 3000) -> float:
         """The share of the area that finds nothing of its own colour where it lands."""
         assert self._colours is not None
-        count = _PROBES // 4
         around = self._tree.query(transform_points(motion, self._points[:count]), 8)[1] + _PROBES
         differences = np.abs(self._colours[around] - self._colours[:count, None]).max(2)
         return float((differences.min(1) > _COLOUR_SLACK).mean())

@@ -92,7 +92,7 @@ def _generate(generators: list[np.ndarray]) -> np.ndarray | None:
 
 
 def _candidates(match: SelfMatch) -> np.ndarray:
-    """Distinct motions that put most of the surface back on itself, the best first."""
+    """Distinct motions that lay the surface close to itself, the best first."""
     frame = match.principal_axes
     regular = [turns_about(axis, 12)[1:] for axis in frame]
     regular += [turns_about(frame[i], 12) @ turns_about(frame[i - 1], 2)[1] for i in range(3)]
@@ -105,7 +105,7 @@ def _candidates(match: SelfMatch) -> np.ndarray:
     motions = match.align(np.concatenate([half_turns, motions]))
     overlaps = np.array([match.overlap(motion) for motion in motions])
     order = np.argsort(np.floor((1 - overlaps) / 0.05), kind="stable")
-    return motions[order[overlaps[order] >= _FLIP_OVERLAP]]
+    return motions[order]
 
 
 def _distinct(motions: np.ndarray, group: Symmetry, most: int) -> np.ndarray:
@@ -126,11 +126,13 @@ def _distinct(motions: np.ndarray, group: Symmetry, most: int) -> np.ndarray:
 def _flips(match: SelfMatch, group: Symmetry, candidates: np.ndarray) -> np.ndarray:
     """The candidates outside the group, then those of their products that the seeds missed."""
     best = candidates[:6]
-    products = _distinct(
-        np.concatenate([candidates, (best[:, None] @ best).reshape(-1, 4, 4)]), group, 2 * MAX_FLIPS
-    )
+    products = np.concatenate([candidates, (best[:, None] @ best).reshape(-1, 4, 4)])
     kept = [motion for motion in products if match.overlap(motion) >= _FLIP_OVERLAP]
-    return np.array(kept[:MAX_FLIPS]).reshape(-1, 4, 4)
+    if match.is_flat:
+        # A depth camera sees little of a flat part's relief, so its best turn-overs always count.
+        normal = match.principal_axes[0]
+        kept += list(candidates[candidates[:, :3, :3] @ normal @ normal < -0.95][:2])
+    return _distinct(np.array(kept), group, MAX_FLIPS)
 
 
 def _fixed_point(motions: np.ndarray) -> np.ndarray:
@@ -153,19 +155,19 @@ def _search(match: SelfMatch, candidates: np.ndarray) -> Symmetry:
     if np.linalg.norm(centre) < 0.002:
         centre = np.zeros(3)
 
-    def holds(rotations: np.ndarray) -> bool:
-        return all(map(match.is_symmetry, about_point(rotations, centre)))
+    def holds(rotations: np.ndarray, leniency: float = 1) -> bool:
+        return all(match.is_symmetry(turn, leniency) for turn in about_point(rotations, centre))
 
     def spins(axis: np.ndarray) -> bool:
-        return holds(np.array([rotation_from_vector(axis * angle) for angle in _ODD_ANGLES]))
+        # Lenient, or the noise of a round scan would pass for a count of steps by chance.
+        return holds(np.array([rotation_from_vector(axis * angle) for angle in _ODD_ANGLES]), 2)
 
     def order_about(axis: np.ndarray, highest: int) -> int:
         for count in range(highest, 1, -1):
-            steps = np.unique([1, count // 2, (count + 2) // 3])
-            turns = [
-                rotation_from_vector(axis * (2 * np.pi * step / count)) for step in steps[::-1]
-            ]
-            if holds(np.array(turns)) and holds(turns_about(axis, count)[2:13]):
+            # One small step proves little, as it hardly moves anything: try large ones first.
+            steps = {(count + 2) // 3, (count + 4) // 5}
+            large = [rotation_from_vector(axis * (2 * np.pi * step / count)) for step in steps]
+            if holds(np.array(large)) and holds(turns_about(axis, count)[1:13]):
                 return count
         return 1
 
@@ -204,12 +206,11 @@ def _search(match: SelfMatch, candidates: np.ndarray) -> Symmetry:
     across = [_tilt(main, axis, np.pi / 2) for axis in axes if abs(axis @ main) < 0.05]
     frame = rotation_between(np.eye(3)[2], main)
     swept = [frame @ [np.cos(a), np.sin(a), 0] for a in np.arange(0, np.pi / order, 0.006)]
-    for index, axis in enumerate(across + swept):
+    for axis in across + swept:
         half_turn = turns_about(axis, 2)[1:]
         if holds(half_turn):
-            if index >= len(across):
-                aligned = _axis_of(match.align(about_point(half_turn, centre))[0])
-                half_turn = turns_about(_tilt(main, aligned, np.pi / 2), 2)[1:]
+            aligned = match.align(match.align(about_point(half_turn, centre)))[0]
+            half_turn = turns_about(_tilt(main, _axis_of(aligned), np.pi / 2), 2)[1:]
             turns = turns_about(main, order)
             return Symmetry(np.concatenate([turns, turns @ half_turn]), centre)
     return Symmetry(turns_about(main, order), centre)
