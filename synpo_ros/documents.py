@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 class _TextLoader(yaml.BaseLoader):
-    """Leaves every value as text and ignores tags. YAML 1.1 would read 010 as 8 and 1e-5 as text."""
+    """Leaves every value as text and ignores tags: YAML 1.1 would read 010 as 8."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         return _unique(

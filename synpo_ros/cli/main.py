@@ -1,4 +1,4 @@
-"""The `synpo` command. Each subcommand has its own module and imports what is heavy when it runs."""
+"""The `synpo` command. Each subcommand has a module, and imports what is heavy when it runs."""
 
 import logging
 import sys

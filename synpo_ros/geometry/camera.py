@@ -56,7 +56,7 @@ class Camera:
 
     @staticmethod
     def from_file(path: PathLike, size: tuple[int, int] | None = None) -> "Camera":
-        """Read a calibration file. `size`, the images' width and height, is needed if it has none."""
+        """Read a calibration file. If it has no image size, give `size` (width, height)."""
         from synpo_ros.geometry.camera_files import read_calibration  # which imports this module
 
         return read_calibration(path).camera(size)
@@ -83,7 +83,7 @@ class Camera:
         return self.K[(0, 1, 0, 1), (0, 1, 2, 2)]
 
     def project(self, points: np.ndarray) -> np.ndarray:
-        """Pixels (..., 2) of points (..., 3) in the optical frame, through the lens's distortion."""
+        """Pixels (..., 2) of points (..., 3) in the optical frame, distortion included."""
         points = np.asarray(points, np.float64)
         if self.distortion is None or points.size == 0:
             return points[..., :2] / points[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy)

@@ -5,7 +5,7 @@ import numpy as np
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.camera import Camera
 
-# Metres. Depth in millimetres reads above the one, and metres scaled once more read below the other.
+# Metres. Depth in millimetres reads above the one, and metres scaled again below the other.
 _NEVER_FARTHER, _NEVER_NEARER = 20.0, 0.03
 # Close-range sensors count in 0.1 or 0.125 mm. Taken for millimetres, a table top reads this far.
 _OUT_OF_REACH = 3.0

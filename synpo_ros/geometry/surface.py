@@ -15,7 +15,7 @@ _MOST_PAINTS = 16  # a part with no more colours than this was painted in a CAD 
 
 
 def simplify(mesh: Mesh, max_faces: int) -> Mesh:
-    """At most `max_faces` faces with the same creases and look. A small mesh is returned as it is."""
+    """At most `max_faces` faces, with like creases and look. A small mesh comes back as it is."""
     if len(mesh.faces) <= max_faces:
         return mesh
     shape = orient(_decimate(weld(Mesh(mesh.vertices, mesh.faces)), max_faces))
@@ -122,7 +122,7 @@ def _solid_angles(corners: np.ndarray) -> np.ndarray:
 
 
 def _decimate(shape: Mesh, max_faces: int) -> Mesh:
-    """Collapse edges by quadric error, which costs least within flat sides and so spares creases."""
+    """Collapse edges by quadric error, which is least within flat sides and so spares creases."""
     import fast_simplification
 
     # The library's error thresholds are absolute, so every mesh is brought to one size.

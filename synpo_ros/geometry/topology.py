@@ -46,7 +46,7 @@ def orient(mesh: Mesh) -> Mesh:
     order = np.argsort(edges, kind="stable")
     _, offsets, uses = np.unique(edges[order], return_index=True, return_counts=True)
     one, other = order[offsets[uses == 2]], order[offsets[uses == 2] + 1]
-    # Node f is face f as it is and node count + f the same face flipped; links join those that agree.
+    # Node f is face f as it is, and count + f that face flipped; links join those that agree.
     clash = (start[one] == start[other]) * count
     rows = np.concatenate([one // 3, one // 3 + count])
     columns = np.concatenate([other // 3 + clash, other // 3 + count - clash])
