@@ -148,7 +148,7 @@ def pose_from_numbers(rotation: Any, millimetres: Any) -> np.ndarray:
     """From BOP's nine and three numbers. Raises ValueError unless they are a pose."""
     pose = make_pose(_array(rotation, 3, 3), _array(millimetres, 3) * MM)
     turn = pose[:3, :3]
-    # Loose, because LINEMOD-Occlusion's own labels are a few percent off.
+    # Loose, because LINEMOD-Occlusion's own labels are up to 1% off.
     if np.abs(turn @ turn.T - np.eye(3)).max() > 0.1 or np.linalg.det(turn) < 0:
         raise ValueError("the rotation matrix is not a rotation")
     return pose
