@@ -82,6 +82,7 @@ class TrainSettings:
         ("auto", "trust", "ignore"),
     )
     symmetry: str = _setting("auto", "auto, none, or turns about mesh axes, such as z:inf,x:2.")
+    backgrounds: str = _setting("", "For synponet and edges, a folder of photos to render on.")
     samples: int = _setting(0, "Training images to learn from; 0 takes the method's own number.")
     seed: int = _setting(0, "Seeds every random choice.")
     device: str = _setting("auto", _DEVICE)

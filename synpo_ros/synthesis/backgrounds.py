@@ -1,0 +1,112 @@
+"""Pictures to put behind a render: the user's photos, or procedural ones."""
+
+import math
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from synpo_ros.errors import SynpoError
+from synpo_ros.geometry.camera import Camera, intrinsic_matrix
+from synpo_ros.geometry.image_files import IMAGE_SUFFIXES, read_colour
+from synpo_ros.rendering.scene import render
+from synpo_ros.synthesis.scenes import Layout, stage
+from synpo_ros.synthesis.solids import random_solid
+from synpo_ros.synthesis.subject import Subject
+from synpo_ros.synthesis.textures import pick_texture
+
+MAX_KEPT_PHOTOS = 1500
+_KEPT_SIDE = 256
+_TABLES = 200
+
+
+class Backgrounds:
+    """Random pieces of pictures.
+
+    For a crop, decoding a photo would take longer than learning from it, so up to
+    `MAX_KEPT_PHOTOS` are read at the start and kept small. A whole frame reads one at each use.
+
+    Args:
+        folder: Searched for photos, with its subfolders; "" for procedural pictures.
+    """
+
+    def __init__(self, folder: str, width: int, height: int) -> None:
+        self._size = width, height
+        self._paths = _list_photos(folder) if folder else []
+        self._kept = []
+        if max(width, height) < _KEPT_SIDE:
+            step = math.ceil(len(self._paths) / MAX_KEPT_PHOTOS) or 1
+            self._kept = [_read_shrunk(path, _KEPT_SIDE) for path in self._paths[::step]]
+
+    def pick(self, rng: np.random.Generator) -> np.ndarray:
+        """A new uint8 RGB picture."""
+        if self._kept:
+            return self._cut(rng, self._kept[rng.integers(len(self._kept))])
+        if self._paths:
+            path = self._paths[rng.integers(len(self._paths))]
+            return self._cut(rng, _read_shrunk(path, 2 * max(self._size)))
+        if rng.random() < 0.2:
+            return self._cut(rng, pick_texture(rng))
+        return self._cut(rng, _cluttered_table(int(rng.integers(_TABLES))))
+
+    def cover(self, rng: np.random.Generator, picture: np.ndarray) -> None:
+        """Lay a patch of another background over some of the picture, as an occluder."""
+        corners = (rng.random(2) + rng.normal(0, 0.14, (6, 2))) * self._size
+        patch = np.zeros(picture.shape[:2], np.uint8)
+        cv2.fillConvexPoly(patch, cv2.convexHull(corners.astype(np.int32)), (1,))
+        cv2.copyTo(self.pick(rng), patch, picture)
+
+    def _cut(self, rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
+        source, size = np.array(picture.shape[1::-1]), np.array(self._size)
+        scale = min((source / size).min(), 2.0) * math.exp(rng.uniform(-0.9, 0))
+        angle = rng.uniform(0, 2 * math.pi)
+        cosine, sine = scale * math.cos(angle), scale * math.sin(angle)
+        linear = np.array([[cosine, -sine], [sine, cosine]]) * (rng.choice([-1, 1]), 1)
+        centre = source / 2 + (rng.random(2) - 0.5) * (source - scale * size)
+        return cv2.warpAffine(
+            picture,
+            np.column_stack([linear, centre - linear @ size / 2]),
+            self._size,
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REFLECT,
+        )
+
+
+@cache
+def _yardstick() -> Subject:
+    return Subject(random_solid(np.random.default_rng(0), parts=1))
+
+
+@cache
+def _cluttered_table(number: int) -> np.ndarray:
+    """Real surroundings are dense with shaded edges, which flat textures lack."""
+    rng, subject, side = np.random.default_rng(number), _yardstick(), 2 * _KEPT_SIDE
+    spread = rng.uniform(3, 7)
+    layout = Layout(copies=0, clutter=int(spread**2 * rng.uniform(1, 4)), spread=spread)
+    staged = stage(rng, subject, layout, np.array([0, 0, 3 * spread * subject.diameter]))
+    camera = Camera(intrinsic_matrix(2 * side, 2 * side, side / 2, side / 2), side, side)
+    rgb = render(staged.scene, camera).rgb
+    return cv2.resize(rgb, (_KEPT_SIDE, _KEPT_SIDE), interpolation=cv2.INTER_AREA)
+
+
+def _list_photos(folder: str) -> list[Path]:
+    root = Path(folder).expanduser()
+    if not root.is_dir():
+        raise SynpoError(f"the backgrounds {folder} are not a folder")
+    paths = sorted(
+        path
+        for path in root.rglob("[!.]*")  # macOS leaves a hidden ._NAME.jpg beside each photo
+        if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file()
+    )
+    if not paths:
+        raise SynpoError(f"the backgrounds folder {folder} holds no PNG or JPEG photos")
+    return paths
+
+
+def _read_shrunk(path: Path, shorter_side: int) -> np.ndarray:
+    photo = read_colour(path)
+    scale = shorter_side / min(photo.shape[:2])
+    if scale >= 1:
+        return photo
+    return cv2.resize(photo, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
