@@ -7,6 +7,7 @@ That gives one closed surface without a solid modeller. Lengths here are millime
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -85,7 +86,7 @@ def _sides(outline: Sequence[Point], points: set[Point]) -> Iterator[tuple[Point
         reach = {point: np.hypot(*np.subtract(point, start)) for point in points}
         stops = [p for p in points if reach[p] + np.hypot(*np.subtract(end, p)) < length + 1e-9]
         stops.sort(key=reach.__getitem__)
-        yield from zip(stops, stops[1:], strict=False)
+        yield from pairwise(stops)
 
 
 def _surface(cells: list[_Cell]) -> Iterator[list[Corner]]:
@@ -102,8 +103,8 @@ def _surface(cells: list[_Cell]) -> Iterator[list[Corner]]:
             for point, (low, high) in zip(side, spans, strict=True)
         )
         if left and right:
-            yield from ([left[0], a, b] for a, b in zip(right, right[1:], strict=False))
-            yield from ([a, right[-1], b] for a, b in zip(left, left[1:], strict=False))
+            yield from ([left[0], a, b] for a, b in pairwise(right))
+            yield from ([a, right[-1], b] for a, b in pairwise(left))
 
     for (start, end), cell in owners.items():
         x, y = np.mean(cell.outline, 0)

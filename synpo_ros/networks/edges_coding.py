@@ -1,0 +1,91 @@
+"""What the pose interpreter is shown and what its outputs mean, for training and run time alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from synpo_ros.domain.edge_images import CONDITIONS, EdgeView, draw_edge_image
+from synpo_ros.geometry.camera import Camera, intrinsic_matrix
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.symmetry import Symmetry
+from synpo_ros.geometry.transforms import make_pose, transform_points
+from synpo_ros.geometry.zoom import Zoom
+from synpo_ros.networks.pose_targets import rotation_from_quaternion
+
+# The paper gives its camera (a Logitech C920) and frame size; this is that lens's usual focal length.
+PAPER_CAMERA = Camera(intrinsic_matrix(310, 310, 159.5, 119.5), 320, 240)
+PAPER_DIAMETER = 0.1
+DETECTION_SIDE = 144  # of the zoom in which the default size seeks line segments
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One form of the edge method.
+
+    Attributes:
+        side: Of the square zoom that the network sees; 0 for the whole frame of `PAPER_CAMERA`.
+        channels, guesses: See `PoseInterpreter`.
+        masked_level: The grey of what the mask leaves out. Above 0, the lines there still show,
+            which saves the outline when the mask is a prediction.
+        condition: A key of `CONDITIONS`.
+    """
+
+    side: int
+    channels: int
+    guesses: int
+    masked_level: int
+    condition: str = "S10"
+
+    def network_input(self, view: EdgeView) -> np.ndarray:
+        """(1, height, width) float32 from a view of the network's own size."""
+        image = draw_edge_image(view, CONDITIONS[self.condition], self.masked_level)
+        return (image[None] - np.float32(self.masked_level)) / 255
+
+
+SIZES = {
+    "default": Variant(side=96, channels=16, guesses=60, masked_level=128),
+    "paper": Variant(side=0, channels=64, guesses=1, masked_level=0),
+}
+
+
+class EdgeCoder:
+    """Between poses in a zoom's frame and the network's outputs.
+
+    Attributes:
+        centre: The point whose position is predicted; no symmetry moves it.
+        unit: The length in metres that 1 stands for in the position and in the loss. For a whole
+            frame it is a metre, scaled as the object is to the paper's.
+    """
+
+    def __init__(self, variant: Variant, mesh: Mesh, symmetry: Symmetry) -> None:
+        self.variant, self.diameter = variant, mesh.diameter
+        self.centre = mesh.centre if symmetry.is_trivial else symmetry.centre
+        self.unit = mesh.diameter / (1 if variant.side else PAPER_DIAMETER)
+
+    def encode_position(self, pose: np.ndarray, zoom: Zoom) -> np.ndarray:
+        centre = transform_points(pose, self.centre)
+        if self.variant.side:
+            return zoom.encode_position(centre, self.diameter)
+        return centre / self.unit
+
+    def decode(self, output: np.ndarray, zoom: Zoom, most: int = 1) -> list[np.ndarray]:
+        """The likeliest poses in the optical frame, each turned well away from those before it."""
+        guesses, output = self.variant.guesses, output.astype(np.float64)
+        centre = output[:3] * self.unit
+        if self.variant.side:
+            centre = zoom.decode_position(output[:3], self.diameter)
+        quaternions = output[3 : 3 + 4 * guesses].reshape(-1, 4)
+        logits = output[3 + 4 * guesses :] if guesses > 1 else np.zeros(1)
+        chances, poses = np.exp(logits - logits.max()), []
+        # Neighbouring anchors share the chance of an orientation between them, and agree on it.
+        likeness = quaternions @ quaternions.T
+        agreeing = np.sign(likeness) * (np.abs(likeness) > _AGREEMENT)
+        while len(poses) < most and chances.any():
+            votes = agreeing[np.argmax((np.abs(agreeing) @ chances + chances) * (chances > 0))]
+            rotation = rotation_from_quaternion((votes * chances) @ quaternions)
+            poses.append(zoom.to_optical(make_pose(rotation, centre - rotation @ self.centre)))
+            chances[(votes != 0) | (chances < 0.01)] = 0
+        return poses
+
+
+_AGREEMENT = np.cos(np.radians(35) / 2)
