@@ -22,7 +22,6 @@ setup(
     ],
     # Lower bounds only, at or below what Humble ships, so that a robot keeps its own NumPy.
     install_requires=[
-        "fast-simplification",
         "lxml",
         "networkx",
         "numba>=0.57",
@@ -50,6 +49,7 @@ setup(
             "pose_node = synpo_ros.ros.pose_node:main",
             "player_node = synpo_ros.ros.player_node:main",
             "generator_node = synpo_ros.ros.generator_node:main",
+            "soak = synpo_ros.ros.soak:main",
         ]
     },
 )

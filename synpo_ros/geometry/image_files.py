@@ -12,6 +12,7 @@ from PIL import Image
 from synpo_ros.errors import SynpoError
 from synpo_ros.files import PathLike, check_writable, one_line, read_bytes, write_atomically
 from synpo_ros.geometry.camera import check_image_size
+from synpo_ros.geometry.pixel_values import to_eight_bits, to_metres
 
 MAX_IMAGE_BYTES = 512 * 2**20
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp")
@@ -25,20 +26,20 @@ def read_colour(path: PathLike) -> np.ndarray:
         raise SynpoError(f"the colour image {path} holds floating-point values: is it depth?")
     if not image.mode.startswith("I"):
         return np.array(image.convert("RGB"))
-    grey = np.array(image)  # 16 bits, of which cameras often fill only 10 or 12
-    shift = max(int(grey.max()).bit_length() - 8, 0)
-    return cv2.cvtColor((grey >> shift).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+    return cv2.cvtColor(to_eight_bits(np.array(image)), cv2.COLOR_GRAY2RGB)
 
 
-def read_depth(path: PathLike, scale: float | None = None) -> np.ndarray:
+def read_depth(
+    path: PathLike, scale: float | None = None, integer_scale: float | None = None
+) -> np.ndarray:
     """(H, W) float32 metres, 0 where there is no reading, from 16-bit PNG, TIFF or NPY.
 
     Args:
         scale: Metres per stored unit. By default whole numbers are millimetres and
             floating-point ones metres, as in ROS.
+        integer_scale: Another default for whole numbers, such as a camera file gives.
     """
-    if scale is not None and not (math.isfinite(scale) and scale > 0):
-        raise SynpoError(f"depth_scale is {scale}, but must be above 0: metres per stored unit")
+    check_depth_scale(scale)
     if Path(path).suffix.lower() == ".npy":
         values = _read_npy(path)
     else:
@@ -48,15 +49,12 @@ def read_depth(path: PathLike, scale: float | None = None) -> np.ndarray:
             f"the depth image {path} is {values.dtype} of shape {values.shape}, but must have one "
             "channel of 16 bits or more: save the raw depth, not a picture of it"
         )
-    with np.errstate(all="ignore"):
-        depth = (values * (scale or (1.0 if values.dtype.kind == "f" else 0.001))).astype(
-            np.float32
-        )
-        missing = ~np.isfinite(depth) | (depth < 0)
-    if values.dtype.kind != "f":
-        missing |= values == 65535  # how several drivers mark a saturated pixel
-    depth[missing] = 0
-    return np.ascontiguousarray(depth)
+    return to_metres(values, scale or (None if values.dtype.kind == "f" else integer_scale))
+
+
+def check_depth_scale(scale: float | None) -> None:
+    if scale is not None and not (math.isfinite(scale) and scale > 0):
+        raise SynpoError(f"depth_scale is {scale}, but must be above 0: metres per stored unit")
 
 
 def check_image_path(path: PathLike) -> None:

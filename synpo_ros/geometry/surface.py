@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.topology import area_vectors, orient, weld
+from synpo_ros.geometry.topology import area_vectors, weld
 from synpo_ros.geometry.transforms import rotation_between
 
 _BAKED_SIDE = 1024  # pixels, of the texture that a simplified mesh gets
@@ -18,8 +17,11 @@ def simplify(mesh: Mesh, max_faces: int) -> Mesh:
     """At most `max_faces` faces, with like creases and look. A small mesh comes back as it is."""
     if len(mesh.faces) <= max_faces:
         return mesh
-    shape = orient(_decimate(weld(Mesh(mesh.vertices, mesh.faces)), max_faces))
-    if mesh.texture is not None:
+    from synpo_ros.geometry.decimation import decimate  # numba, which loading a mesh does without
+
+    shape = weld(decimate(weld(Mesh(mesh.vertices, mesh.faces)), max_faces))
+    # So few vertices would blur a scan's lettering.
+    if mesh.texture is not None or (has_real_colours(mesh) and len(mesh.faces) > 2 * max_faces):
         return _bake_texture(shape, mesh)
     return shape if mesh.colours is None else _transfer_colours(shape, mesh)
 
@@ -29,7 +31,7 @@ def sample_surface(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """Points spread evenly by area, their faces' unit normals, and their uint8 colours or None.
 
-    The normals follow the winding, which `load_mesh` and `simplify` make outward where they can.
+    The normals follow the winding, which `load_mesh` makes outward where it can.
     """
     vectors = area_vectors(mesh.vertices, mesh.faces)
     areas = np.linalg.norm(vectors, axis=1)
@@ -121,28 +123,6 @@ def _solid_angles(corners: np.ndarray) -> np.ndarray:
     return 2 * np.arctan2(np.abs(np.linalg.det(rays)), 1 + cosines)
 
 
-def _decimate(shape: Mesh, max_faces: int) -> Mesh:
-    """Collapse edges by quadric error, which is least within flat sides and so spares creases."""
-    import fast_simplification
-
-    # The library's error thresholds are absolute, so every mesh is brought to one size.
-    centre, size = shape.centre, np.ptp(shape.bounds, axis=0).max()
-    shape = Mesh((shape.vertices - centre) / size, np.sort(shape.faces, axis=1))
-    cell = 1 / 256
-    while len(shape.faces) > max_faces:
-        count = len(shape.faces)
-        shape = Mesh(*fast_simplification.simplify(shape.vertices, shape.faces, None, max_faces))
-        if len(shape.faces) > max(max_faces, 0.9 * count):
-            # Loose triangles and open borders resist collapsing; snapping to a grid joins them.
-            shape = Mesh(np.rint(shape.vertices / cell) * cell, shape.faces)
-            cell *= 1.5
-        if len(shape.faces):
-            shape = weld(shape)
-    if len(shape.faces) == 0:
-        raise SynpoError(f"the mesh has no surface left when reduced to {max_faces} faces")
-    return Mesh(shape.vertices * size + centre, shape.faces.astype(np.int32))
-
-
 def _transfer_colours(shape: Mesh, source: Mesh) -> Mesh:
     """Give each vertex the mean colour of the part of the source that is nearest to it."""
     from scipy.spatial import cKDTree
@@ -164,13 +144,14 @@ def _transfer_colours(shape: Mesh, source: Mesh) -> Mesh:
 
 
 def _bake_texture(shape: Mesh, source: Mesh) -> Mesh:
-    """Paint a new texture with a square for each face: the new faces straddle the old seams."""
+    """Paint a new texture with a square for each face: new faces straddle any old seams."""
     from scipy.spatial import cKDTree
 
     count = len(shape.faces)
     across = math.ceil(math.sqrt(count))
-    side = int(np.clip(_BAKED_SIDE // across, 4, 64))
-    points, _, colours = sample_surface(source, count * side**2 // 2, np.random.default_rng(0))
+    detail = 64 if source.colours is None else 2 + math.sqrt(2 * len(source.faces) / count)
+    side = int(np.clip(_BAKED_SIDE // across, 4, max(min(detail, 64), 4)))
+    points, _, colours = sample_surface(source, count * side**2, np.random.default_rng(0))
     assert colours is not None
     # A face fills the upper left half of its square; the other half repeats the diagonal.
     down, right = np.mgrid[:side, :side].reshape(2, -1)

@@ -40,9 +40,8 @@ def orient(mesh: Mesh) -> Mesh:
     from scipy.sparse.csgraph import connected_components
 
     count = len(mesh.faces)
-    start = place_ids(mesh.vertices)[mesh.faces]
-    start, end = start.ravel(), np.roll(start, -1, axis=1).ravel()
-    edges = np.minimum(start, end) << 31 | np.maximum(start, end)
+    places = place_ids(mesh.vertices)[mesh.faces]
+    start, edges = places.ravel(), edge_keys(places)
     order = np.argsort(edges, kind="stable")
     _, offsets, uses = np.unique(edges[order], return_index=True, return_counts=True)
     one, other = order[offsets[uses == 2]], order[offsets[uses == 2] + 1]
@@ -56,6 +55,12 @@ def orient(mesh: Mesh) -> Mesh:
     volumes = (corners * area_vectors(mesh.vertices, mesh.faces)).sum(1)
     enclosed = np.bincount(np.concatenate([as_is, flipped]), np.concatenate([volumes, -volumes]))
     return replace(mesh, faces=np.where(enclosed[as_is, None] < 0, mesh.faces[:, ::-1], mesh.faces))
+
+
+def edge_keys(faces: np.ndarray) -> np.ndarray:
+    """(3F,) int64 for the side from each corner to the next: lower index << 31 | higher index."""
+    start, end = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
+    return np.minimum(start, end).astype(np.int64) << 31 | np.maximum(start, end)
 
 
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Poses drawn over a picture."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -105,6 +105,15 @@ def contact_sheet(pictures: Sequence[np.ndarray], across: int) -> np.ndarray:
     cells = np.full((rows * across, height + 4, width + 4, 3), 32, np.uint8)
     cells[: len(pictures), 2:-2, 2:-2] = pictures
     return np.vstack([np.hstack(list(row)) for row in np.split(cells, rows)])
+
+
+def titled_sheet(pictures: Mapping[str, np.ndarray], across: int) -> np.ndarray:
+    """A contact sheet of pictures by their titles, all brought to the size of the first."""
+    size = next(iter(pictures.values())).shape[1::-1]
+    cells = [cv2.resize(x, size, interpolation=cv2.INTER_NEAREST) for x in pictures.values()]
+    for title, cell in zip(pictures, cells):
+        draw_text(cell, title, (0, 0))
+    return contact_sheet(cells, across)
 
 
 def _thickness(picture: np.ndarray) -> int:
