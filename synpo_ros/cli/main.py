@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from synpo_ros import __version__
+from synpo_ros.cli import label, train
 from synpo_ros.errors import SynpoError
 from synpo_ros.extras import EXTRAS, install_command
 
@@ -16,6 +17,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+app.command()(train.train)
+app.command()(label.label)
 
 
 def _print_version(asked: bool) -> None:

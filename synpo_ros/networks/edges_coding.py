@@ -12,7 +12,7 @@ from synpo_ros.geometry.transforms import make_pose, transform_points
 from synpo_ros.geometry.zoom import Zoom
 from synpo_ros.networks.pose_targets import rotation_from_quaternion
 
-# The paper gives its camera (a Logitech C920) and frame size; this is that lens's usual focal length.
+# The paper gives its camera (a Logitech C920) and frame size; the focal length is our guess.
 PAPER_CAMERA = Camera(intrinsic_matrix(310, 310, 159.5, 119.5), 320, 240)
 PAPER_DIAMETER = 0.1
 DETECTION_SIDE = 144  # of the zoom in which the default size seeks line segments

@@ -1,4 +1,4 @@
-"""The pose interpreter network (Wu et al., 2018): ResNet-18 without global pooling, and two heads."""
+"""The pose interpreter (Wu et al., 2018): ResNet-18 without global pooling, and two heads."""
 
 import torch
 from torch import nn
