@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from synpo_ros import __version__
-from synpo_ros.cli import label, train
+from synpo_ros.cli import estimate, evaluate, generate, inspection, label, train
 from synpo_ros.errors import SynpoError
 from synpo_ros.extras import EXTRAS, install_command
 
@@ -19,7 +19,11 @@ app = typer.Typer(
 )
 
 
+app.command()(inspection.inspect)
 app.command()(train.train)
+app.command()(estimate.estimate)
+app.command()(evaluate.evaluate)
+app.command()(generate.generate)
 app.command()(label.label)
 
 

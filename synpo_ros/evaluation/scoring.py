@@ -122,7 +122,7 @@ class Scorer:
         if not self.frames:
             raise SynpoError(
                 f"no frame of {dataset.root / dataset.split} is labelled with object "
-                f"{' or '.join(map(str, sorted(object_ids)))}, at least {min_visibility:.0%} visible"
+                f"{' or '.join(map(str, object_ids))}, at least {min_visibility:.0%} visible"
             )
         scored = sorted({key for frame in self.frames for key in self.sought(frame)})
         if symmetric is None:

@@ -1,5 +1,6 @@
 """Meshes from the files that CAD tools and scanners write."""
 
+import gc
 import io
 import logging
 import re
@@ -86,8 +87,8 @@ def read_mesh_file(path: PathLike) -> tuple[Mesh, float | None]:
         raise
     except Exception as error:  # the parsers raise whatever they happen to trip over
         raise SynpoError(f"{path} is damaged or not {kind.upper()}: {one_line(error)}") from error
-    if len(mesh.faces) > MAX_FACES:
-        raise _too_many_faces(path, len(mesh.faces))
+    if len(mesh.faces) > 100_000:
+        gc.collect()  # trimesh's objects form cycles, which hold several copies of the mesh
     if not (np.abs(mesh.vertices) < 1e15).all():
         raise SynpoError(f"the mesh {path} is damaged: some coordinates are NaN or infinite")
     return mesh, unit
@@ -157,6 +158,11 @@ def _step_unit(data: bytes) -> float:
         if re.search(pattern, data, re.IGNORECASE):
             return METRES_PER_UNIT[name]
     return 1.0
+
+
+def unit_name(metres: float) -> str:
+    names = [name for name, length in METRES_PER_UNIT.items() if np.isclose(length, metres)]
+    return names[0] if names else f"{metres:g} m"
 
 
 def _metres_per(units: str) -> float:

@@ -40,13 +40,15 @@ def orient(mesh: Mesh) -> Mesh:
     from scipy.sparse.csgraph import connected_components
 
     count = len(mesh.faces)
-    places = place_ids(mesh.vertices)[mesh.faces]
+    places = place_ids(mesh.vertices).astype(np.int32)[mesh.faces]
     start, edges = places.ravel(), edge_keys(places)
     order = np.argsort(edges, kind="stable")
-    _, offsets, uses = np.unique(edges[order], return_index=True, return_counts=True)
-    one, other = order[offsets[uses == 2]], order[offsets[uses == 2] + 1]
+    is_new = np.diff(edges[order], prepend=-1, append=-1) != 0
+    pairs = np.flatnonzero(is_new[:-2] & ~is_new[1:-1] & is_new[2:])  # edges of exactly two faces
+    one, other = order[pairs].astype(np.int32), order[pairs + 1].astype(np.int32)
+    del edges, order, pairs
     # Node f is face f as it is, and count + f that face flipped; links join those that agree.
-    clash = (start[one] == start[other]) * count
+    clash = (start[one] == start[other]).astype(np.int32) * count
     rows = np.concatenate([one // 3, one // 3 + count])
     columns = np.concatenate([other // 3 + clash, other // 3 + count - clash])
     links = coo_matrix((np.ones(len(rows), bool), (rows, columns)), (2 * count, 2 * count))

@@ -1,0 +1,175 @@
+"""`synpo estimate`."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from synpo_ros.cli import options
+from synpo_ros.cli.options import DEFAULTS
+from synpo_ros.cli.printing import print_table, printable, with_progress
+from synpo_ros.errors import SynpoError
+from synpo_ros.settings import Settings
+
+if TYPE_CHECKING:
+    from synpo_ros.estimation.detection import Detection
+    from synpo_ros.estimation.estimator import Estimator
+    from synpo_ros.evaluation.recordings import RecordedFrame
+
+    Results = Iterator[tuple[RecordedFrame, list[Detection]]]
+
+
+def _output(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Files to write")
+
+
+def _bag(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Recordings")
+
+
+def estimate(
+    models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="From `synpo train`.")],
+    rgb: Annotated[
+        Path | None, typer.Option(help="A colour image, a folder of them, or a quoted pattern.")
+    ] = None,
+    depth: Annotated[
+        Path | None, typer.Option(help="Depth aligned to it: 16-bit PNG, TIFF or NPY.")
+    ] = None,
+    camera: options.CameraOption = None,
+    depth_scale: options.DepthScale = None,
+    as_json: options.AsJson = False,
+    output: Annotated[
+        Path | None, _output("The poses: .csv, .jsonl, .json.", "--output", "-o")
+    ] = None,
+    overlay: Annotated[Path | None, _output("The poses drawn: .png, .jpg, .mp4, .avi.")] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Say why poses were rejected, and draw each stage.")
+    ] = False,
+    track: Annotated[
+        bool, _bag("Follow objects from frame to frame, with ids.", "--track")
+    ] = False,
+    fps: Annotated[float, _bag("The rate of a folder's frames, and of the video.")] = 30.0,
+    bag: Annotated[Path | None, _bag("A rosbag2 folder, .mcap or .db3, instead of --rgb.")] = None,
+    rgb_topic: Annotated[str | None, _bag("Needed if the bag has several.")] = None,
+    depth_topic: Annotated[str | None, _bag("Needed if the bag has several; or none.")] = None,
+    camera_info_topic: Annotated[str | None, _bag("By default, the one beside the image.")] = None,
+    rectified: Annotated[
+        bool, _bag("The bag's colour images are rectified.", "--rectified")
+    ] = False,
+    max_skew: Annotated[float, _bag("The most seconds between colour and depth.")] = 0.02,
+    min_score: options.MinScore = DEFAULTS.min_score,
+    max_instances: options.MaxInstances = DEFAULTS.max_instances,
+    max_distance: options.MaxDistance = DEFAULTS.max_distance,
+    workspace: options.Workspace = None,
+    device: options.Device = DEFAULTS.device,
+    threads: options.Threads = DEFAULTS.threads,
+) -> None:
+    """Find poses in one frame, a folder of frames or a rosbag2 recording."""
+    from synpo_ros.estimation.estimator import Estimator
+    from synpo_ros.evaluation.bags import BagSettings, bag_frames
+    from synpo_ros.evaluation.recordings import find_images, image_frames
+    from synpo_ros.geometry.camera_files import find_calibration
+    from synpo_ros.geometry.image_files import check_depth_scale
+
+    box = options.parse_workspace(workspace)
+    settings = Settings(device, threads, min_score, max_instances, max_distance, box)
+    check_depth_scale(depth_scale)
+    if not (0 < fps <= 1000 and max_skew >= 0):
+        raise SynpoError("--fps must be from above 0 to 1000, and --max-skew 0 or more")
+    topics = rgb_topic, depth_topic, camera_info_topic
+    if bag and not (rgb or depth or camera):
+        paths, frames = [], bag_frames(bag, BagSettings(*topics, rectified, depth_scale, max_skew))
+    elif rgb and camera and not (bag or rectified or any(topics)):
+        paths = find_images(rgb, depth)
+        frames = image_frames(paths, find_calibration(camera), depth_scale, fps)
+    else:
+        raise SynpoError("give either --rgb with --camera (and --depth), or --bag (and its topics)")
+    if explain and len(paths) != 1:
+        raise SynpoError("--explain takes one frame, not a folder or a bag")
+    stages = (overlay or Path("explain.png")) if explain else None
+    inputs = [*models, camera, bag, *(path for pair in paths for path in pair)]
+    options.check_outputs([output, stages or overlay], inputs)
+
+    estimator = Estimator(models, settings)
+    if stages is not None:
+        results, overlay = _explained(estimator, next(frames), stages), None
+    else:
+        watched = (
+            frames if len(paths) == 1 else with_progress(frames, "Estimating", len(paths) or None)
+        )
+        results = _estimated(estimator, watched, track)
+    count, poses = _report(estimator, results, len(paths) != 1, as_json, output, overlay, fps)
+    if len(paths) != 1:
+        _note(f"{poses} poses in {count} frames")
+    elif not poses:
+        _note("No pose found" + ("" if explain else "; --explain shows why"))
+
+
+def _estimated(estimator: "Estimator", frames: Iterable["RecordedFrame"], track: bool) -> "Results":
+    from synpo_ros.estimation.tracker import Tracker
+
+    tracker = Tracker(estimator) if track else None
+    for frame in frames:
+        try:
+            if tracker is None:
+                detections = estimator.estimate(frame.rgb, frame.camera, frame.depth)
+            else:
+                detections = tracker.update(frame.rgb, frame.camera, frame.depth, frame.stamp)
+        except SynpoError as error:
+            raise SynpoError(f"frame {frame.name}: {error}") from error
+        yield frame, detections
+
+
+def _explained(estimator: "Estimator", frame: "RecordedFrame", path: Path) -> "Results":
+    from synpo_ros.estimation.explanation import explain
+    from synpo_ros.geometry.image_files import check_image_path, write_image
+    from synpo_ros.rendering.overlay import titled_sheet
+
+    check_image_path(path)
+    explanation = explain(estimator, frame.rgb, frame.camera, frame.depth)
+    write_image(path, titled_sheet(explanation.stages, 3))
+    yield frame, explanation.detections
+    for name, verdict in explanation.verdicts.items():
+        _note(f"{name}: {verdict}")
+    _note(f"The stages are drawn in {path}")
+
+
+def _report(
+    estimator: "Estimator",
+    results: "Results",
+    is_sequence: bool,
+    as_json: bool,
+    output: Path | None,
+    overlay: Path | None,
+    fps: float,
+) -> tuple[int, int]:
+    """Print and write the results, and count the frames and the poses."""
+    from synpo_ros.cli.pose_outputs import frame_record, picture_writer, record_writer, table_rows
+    from synpo_ros.estimation.explanation import draw_detections
+
+    table, frames, poses = [], 0, 0
+    with contextlib.ExitStack() as files:
+        store = output and files.enter_context(record_writer(output, is_sequence))
+        show = overlay and files.enter_context(picture_writer(overlay, is_sequence, fps))
+        for frame, detections in results:
+            record = frame_record(frame, detections)
+            frames, poses = frames + 1, poses + len(detections)
+            if as_json:
+                print(json.dumps(record), flush=True)
+            elif not (is_sequence and output):
+                table.append(record)
+            if store:
+                store(record)
+            if show:
+                show(draw_detections(estimator, frame.rgb, frame.camera, detections))
+    if table and poses:
+        print_table(table_rows(table), left_aligned=1 + (len(table) > 1))
+    return frames, poses
+
+
+def _note(text: str) -> None:
+    print(printable(text), file=sys.stderr)

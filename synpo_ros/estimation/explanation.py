@@ -1,0 +1,155 @@
+"""Why a frame gave the poses that it did: each stage as a picture, and what was rejected."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from synpo_ros.domain.channels import PENCIL_OFFSET, PENCIL_RADIUS
+from synpo_ros.domain.pencil import pencil
+from synpo_ros.estimation.cells import Cells, farthest_distance
+from synpo_ros.estimation.contest import Contest
+from synpo_ros.estimation.detection import Detection
+from synpo_ros.estimation.estimator import Estimator, rejection
+from synpo_ros.estimation.frame import Frame
+from synpo_ros.estimation.target import Target
+from synpo_ros.geometry.camera import Camera
+from synpo_ros.rendering.overlay import draw_outline, draw_poses, draw_text
+
+_MOST_DRAWN = 12
+_KEPT, _REJECTED = (0, 255, 120), (255, 70, 70)
+
+
+class Explanation(NamedTuple):
+    """What `explain` found.
+
+    Attributes:
+        detections: What `Estimator.estimate` returns.
+        stages: RGB pictures by title, in the order of the work.
+        verdicts: For each model, a sentence on its best rejected pose or on why it had none.
+    """
+
+    detections: list[Detection]
+    stages: dict[str, np.ndarray]
+    verdicts: dict[str, str]
+
+
+def explain(
+    estimator: Estimator, rgb: np.ndarray, camera: Camera, depth: np.ndarray | None
+) -> Explanation:
+    detections = estimator.estimate(rgb, camera, depth)
+    frame = Frame(rgb, camera, depth, estimator.settings)
+    contests = estimator.search(frame)
+    targets = [estimator.target(name) for name in estimator.models]
+    cells = [target.label(frame) for target in targets]
+    rejected = sorted((x for x in contests if rejection(frame, x)), key=lambda x: -x.score)
+    best = [next((x for x in rejected if x.winner.target is t), None) for t in targets]
+
+    lines = pencil(frame.rgb, PENCIL_RADIUS, PENCIL_OFFSET)
+    stages = {"pencil filter": cv2.cvtColor(lines, cv2.COLOR_GRAY2RGB)}
+    if frame.depth is not None:
+        stages["depth: black has no reading, grey is out of reach"] = _depth_picture(frame)
+    if labelled := [(t, each) for t, each in zip(targets, cells) if each is not None]:
+        stages["where the network sees the object"] = _cell_picture(frame, labelled)
+    stages["refined poses: green kept, red rejected"] = _contest_picture(
+        frame, contests[:_MOST_DRAWN]
+    )
+    stages["best rejected pose"] = _contest_picture(
+        frame, [x for x in best if x], with_reasons=True
+    )
+    stages["result"] = draw_detections(estimator, rgb, camera, detections)
+    verdicts = {
+        target.model.name: _verdict(frame, target, seen, contest, contests)
+        for target, seen, contest in zip(targets, cells, best)
+    }
+    numbered = {f"{n}. {title}": picture for n, (title, picture) in enumerate(stages.items(), 1)}
+    return Explanation(detections, numbered, verdicts)
+
+
+def draw_detections(
+    estimator: Estimator, rgb: np.ndarray, camera: Camera, detections: Sequence[Detection]
+) -> np.ndarray:
+    """The undistorted image with each pose's outline, axes, name, id and score."""
+
+    def label(found: Detection) -> str:
+        return f"{found.name}{'' if found.id is None else f' #{found.id}'} {found.score:.2f}"
+
+    drawn = [(estimator.models[x.name].mesh, x.pose, label(x)) for x in detections]
+    return draw_poses(rgb, camera, drawn)
+
+
+def _verdict(
+    frame: Frame, target: Target, cells: Cells | None, best: Contest | None, contests: list[Contest]
+) -> str:
+    if best is not None:
+        place = ", ".join(f"{value:.3f}" for value in best.winner.centre)
+        return (
+            f"the best rejected pose, centred at ({place}) m, scores {best.score:.2f} "
+            f"(min_score is {frame.settings.min_score:g}): {rejection(frame, best)}"
+        )
+    if any(contest.winner.target is target for contest in contests):
+        return "no pose was rejected"
+    for contest in contests:
+        if any(entrant.target is target for entrant in contest.entrants):
+            return f"{contest.winner.target.model.name} fits the same pixels better"
+    if frame.depth is not None:
+        if not frame.depth.any():
+            return "the depth image has no readings"
+        if not _in_reach(frame).any():
+            return "no depth reading is within max_distance and the workspace"
+        farthest = farthest_distance(target.diameter, frame.camera)
+        if np.median(frame.depth[frame.depth > 0]) > farthest:
+            return (
+                f"most of the scene is beyond {farthest:.2f} m, where it is too small to be found"
+            )
+    if cells is not None and len(cells.pixels) == 0:
+        return "the network sees it nowhere; check its size and colours with `synpo inspect`"
+    return "no pose fits the parts of it that were seen; check its size and depth_scale"
+
+
+def _in_reach(frame: Frame) -> np.ndarray:
+    camera, z = frame.camera, frame.pictures.depth
+    rows, columns = np.indices(z.shape)
+    points = np.dstack(
+        [(columns - camera.cx) / camera.fx * z, (rows - camera.cy) / camera.fy * z, z]
+    )
+    return (z > 0) & frame.in_reach(points)
+
+
+def _depth_picture(frame: Frame) -> np.ndarray:
+    depth, used = frame.pictures.depth, _in_reach(frame)
+    picture = np.repeat(np.where(depth > 0, 110, 0).astype(np.uint8)[..., None], 3, 2)
+    if used.any():
+        near, far = np.percentile(depth[used], (1, 99))
+        shades = np.interp(depth, (near, far + 1e-6), (235, 20)).astype(np.uint8)
+        picture[used] = cv2.applyColorMap(shades, cv2.COLORMAP_TURBO)[used][:, ::-1]
+        draw_text(picture, f"red {near:.2f} m, blue {far:.2f} m", (0, len(picture)))
+    return picture
+
+
+def _cell_picture(frame: Frame, labelled: Sequence[tuple[Target, Cells]]) -> np.ndarray:
+    """A dot for each cell, coloured by its likeliest region and as bright as it is sure."""
+    picture = frame.rgb // 3
+    for target, cells in labelled:
+        hues = np.random.default_rng(0).integers(70, 256, (cells.regions.shape[1], 3))
+        colours = hues[cells.regions.argmax(1)] * np.sqrt(cells.objectness)[:, None]
+        radii = np.sqrt(cells.areas) * target.diameter * frame.camera.fx / cells.points[:, 2] / 2
+        for (x, y), radius, colour in zip(cells.pixels.tolist(), radii.tolist(), colours.tolist()):
+            cv2.circle(picture, (round(x), round(y)), max(round(radius), 1), colour, cv2.FILLED)
+    return picture
+
+
+def _contest_picture(
+    frame: Frame, contests: Sequence[Contest], with_reasons: bool = False
+) -> np.ndarray:
+    picture = frame.rgb.copy()
+    for contest in reversed(contests):
+        model, reason = contest.winner.target.model, rejection(frame, contest)
+        colour = _REJECTED if reason else _KEPT
+        if corner := draw_outline(
+            picture, frame.camera, model.mesh, contest.winner.fit.pose, colour
+        ):
+            label = f"{model.name} {contest.score:.2f}"
+            draw_text(picture, f"{label}: {reason}" if with_reasons else label, corner)
+    return picture
