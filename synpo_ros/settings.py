@@ -10,11 +10,15 @@ from synpo_ros.errors import SynpoError
 MAX_INSTANCES = 200
 
 
-def _setting(default: Any, description: str, choices: tuple[str, ...] = ()) -> Any:
-    return field(default=default, metadata={"description": description, "choices": choices})
+def setting(
+    default: Any, description: str, choices: tuple[str, ...] = (), fixed: bool = False
+) -> Any:
+    """A dataclass field. A `fixed` one cannot change while a node runs."""
+    details = {"description": description, "choices": choices, "fixed": fixed}
+    return field(default=default, metadata=details)
 
 
-def _require(holds: bool, name: str, value: object, expected: str) -> None:
+def require(holds: bool, name: str, value: object, expected: str) -> None:
     if not holds:
         raise SynpoError(f"{name} is {value!r}, but must be {expected}")
 
@@ -23,14 +27,14 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def _require_count(name: str, value: object, lowest: int, highest: int) -> None:
+def require_count(name: str, value: object, lowest: int, highest: int) -> None:
     holds = isinstance(value, int) and _is_number(value) and lowest <= value <= highest
-    _require(holds, name, value, f"a whole number from {lowest} to {highest}")
+    require(holds, name, value, f"a whole number from {lowest} to {highest}")
 
 
 def _require_device(device: object) -> None:
     holds = re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(device)) is not None
-    _require(holds, "device", device, "auto, cpu, cuda or cuda:N")
+    require(holds, "device", device, "auto, cpu, cuda or cuda:N")
 
 
 _DEVICE = "Where networks run: auto (CUDA if present), cpu, cuda or cuda:N."
@@ -40,26 +44,26 @@ _DEVICE = "Where networks run: auto (CUDA if present), cpu, cuda or cuda:N."
 class Settings:
     """How poses are estimated."""
 
-    device: str = _setting("auto", _DEVICE)
-    threads: int = _setting(0, "CPU threads for the networks; 0 takes up to four cores.")
-    min_score: float = _setting(0.5, "Poses less likely than this to be right are withheld.")
-    max_instances: int = _setting(64, "The most poses of one model in a frame.")
-    max_distance: float = _setting(3.0, "Nothing is sought beyond this depth, in metres.")
-    workspace: tuple[float, ...] = _setting(
+    device: str = setting("auto", _DEVICE)
+    threads: int = setting(0, "CPU threads for the networks; 0 takes up to four cores.")
+    min_score: float = setting(0.5, "Poses less likely than this to be right are withheld.")
+    max_instances: int = setting(64, "The most poses of one model in a frame.")
+    max_distance: float = setting(3.0, "Nothing is sought beyond this depth, in metres.")
+    workspace: tuple[float, ...] = setting(
         (), "Seek only in this box: x, y, z of its lowest corner, then of its highest, in metres."
     )
 
     def __post_init__(self) -> None:
         _require_device(self.device)
-        _require_count("threads", self.threads, 0, 256)
-        _require_count("max_instances", self.max_instances, 1, MAX_INSTANCES)
+        require_count("threads", self.threads, 0, 256)
+        require_count("max_instances", self.max_instances, 1, MAX_INSTANCES)
         score, distance, box = self.min_score, self.max_distance, self.workspace
-        _require(_is_number(score) and 0 <= score <= 1, "min_score", score, "from 0 to 1")
-        _require(_is_number(distance) and distance > 0, "max_distance", distance, "above 0")
+        require(_is_number(score) and 0 <= score <= 1, "min_score", score, "from 0 to 1")
+        require(_is_number(distance) and distance > 0, "max_distance", distance, "above 0")
         numbers = isinstance(box, tuple | list) and all(map(_is_number, box))
         is_box = numbers and len(box) == 6 and all(box[i] < box[i + 3] for i in range(3))
         expected = "empty, or six numbers: the lowest x, y, z, then the highest"
-        _require(is_box or (numbers and not box), "workspace", box, expected)
+        require(is_box or (numbers and not box), "workspace", box, expected)
         object.__setattr__(self, "workspace", tuple(map(float, box)))
 
 
@@ -67,32 +71,32 @@ class Settings:
 class TrainSettings:
     """How a model is trained. The model file keeps them."""
 
-    method: str = _setting("regions", "What proposes poses.", ("regions", "synponet", "edges"))
-    size: str = _setting(
+    method: str = setting("regions", "What proposes poses.", ("regions", "synponet", "edges"))
+    size: str = setting(
         "default", "For synponet and edges, `paper` is the published network.", ("default", "paper")
     )
-    upright: str = _setting(
+    upright: str = setting(
         "any",
         "The mesh axis that points up, if the object always stands and the camera is level.",
         ("any", "x", "y", "z", "-x", "-y", "-z"),
     )
-    colours: str = _setting(
+    colours: str = setting(
         "auto",
         "Whether the mesh's colours are the real part's; auto trusts textures and scans.",
         ("auto", "trust", "ignore"),
     )
-    symmetry: str = _setting("auto", "auto, none, or turns about mesh axes, such as z:inf,x:2.")
-    backgrounds: str = _setting("", "For synponet and edges, a folder of photos to render on.")
-    samples: int = _setting(0, "Training images to learn from; 0 takes the method's own number.")
-    seed: int = _setting(0, "Seeds every random choice.")
-    device: str = _setting("auto", _DEVICE)
+    symmetry: str = setting("auto", "auto, none, or turns about mesh axes, such as z:inf,x:2.")
+    backgrounds: str = setting("", "For synponet and edges, a folder of photos to render on.")
+    samples: int = setting(0, "Training images to learn from; 0 takes the method's own number.")
+    seed: int = setting(0, "Seeds every random choice.")
+    device: str = setting("auto", _DEVICE)
 
     def __post_init__(self) -> None:
-        for setting in fields(self):
-            value, choices = getattr(self, setting.name), setting.metadata["choices"]
-            _require(not choices or value in choices, setting.name, value, " or ".join(choices))
+        for each in fields(self):
+            value, choices = getattr(self, each.name), each.metadata["choices"]
+            require(not choices or value in choices, each.name, value, " or ".join(choices))
         _require_device(self.device)
-        _require_count("samples", self.samples, 0, 10**10)
-        _require_count("seed", self.seed, 0, 2**32 - 1)
+        require_count("samples", self.samples, 0, 10**10)
+        require_count("seed", self.seed, 0, 2**32 - 1)
         published = self.method != "regions" or self.size == "default"
-        _require(published, "size", self.size, "default for the regions method")
+        require(published, "size", self.size, "default for the regions method")

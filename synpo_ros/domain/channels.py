@@ -39,7 +39,12 @@ def _fill_shape(depth: np.ndarray, focal: float, out: np.ndarray) -> None:
         out[4:, row, width - 1] = 0
         for inner in range(width - 2):
             z = level[inner + 1]
-            left, right, up, down = level[inner], level[inner + 2], above[inner + 1], below[inner + 1]
+            left, right, up, down = (
+                level[inner],
+                level[inner + 2],
+                above[inner + 1],
+                below[inner + 1],
+            )
             left, right = left if left > zero else z, right if right > zero else z
             up, down = up if up > zero else z, down if down > zero else z
             # In widths of a pixel at that depth, so that neither distance nor lens matters.

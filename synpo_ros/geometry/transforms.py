@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from synpo_ros.errors import SynpoError
+
 
 def make_pose(rotation: ArrayLike, translation: ArrayLike) -> np.ndarray:
     pose = np.eye(4)
@@ -42,8 +44,26 @@ def random_rotations(rng: np.random.Generator, count: int) -> np.ndarray:
 def rotation_between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """The smallest rotation that turns the direction `start` into the direction `end`."""
     start, end = start / np.linalg.norm(start), end / np.linalg.norm(end)
-    axis = np.cross(start, end)
+    (a, b, c), (x, y, z) = start.tolist(), end.tolist()
+    axis = np.array([b * z - c * y, c * x - a * z, a * y - b * x])  # np.cross is ten times slower
     angle = np.arctan2(np.linalg.norm(axis), start @ end)
     if np.linalg.norm(axis) < 1e-9:
         axis = np.cross(start, np.eye(3)[np.argmin(np.abs(start))])
     return rotation_from_vector(axis / np.linalg.norm(axis) * angle)
+
+
+def checked_pose(given: ArrayLike, name: str) -> np.ndarray:
+    """A caller's 4x4 rigid transform as float64, with rounding taken out of its rotation."""
+    try:
+        pose = np.array(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise SynpoError(f"{name} must be a 4x4 matrix of numbers") from error
+    if pose.shape != (4, 4) or not np.isfinite(pose).all():
+        raise SynpoError(f"{name} must be a 4x4 matrix of finite numbers")
+    left, _, right = np.linalg.svd(pose[:3, :3])
+    rigid = make_pose(left @ right, pose[:3, 3])
+    if np.abs(rigid - pose).max() > 0.01 or np.linalg.det(rigid) < 0:
+        raise SynpoError(
+            f"{name} must be a rotation and a translation, with 0 0 0 1 as its last row"
+        )
+    return rigid

@@ -38,9 +38,9 @@ class RegionTable(NamedTuple):
 
 
 @kernel
-def look_up(table: RegionTable, x: float, y: float, z: float) -> tuple[int, float]:
+def look_up(table: RegionTable, point: tuple[float, float, float]) -> tuple[int, float]:
     """The region nearest to a point, and the point's distance from the surface in diameters."""
-    box, shape = table.box, table.regions.shape
+    box, shape, (x, y, z) = table.box, table.regions.shape, point
     i, j, k = (x - box[0]) / box[3], (y - box[1]) / box[3], (z - box[2]) / box[3]
     if not (0 <= i < shape[0] and 0 <= j < shape[1] and 0 <= k < shape[2]):
         return 0, 1.0

@@ -42,6 +42,16 @@ def move(pose: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, 
 
 
 @kernel
+def move_back(pose: np.ndarray, point: tuple[float, float, float]) -> tuple[float, float, float]:
+    x, y, z = point[0] - pose[0, 3], point[1] - pose[1, 3], point[2] - pose[2, 3]
+    return (
+        pose[0, 0] * x + pose[1, 0] * y + pose[2, 0] * z,
+        pose[0, 1] * x + pose[1, 1] * y + pose[2, 1] * z,
+        pose[0, 2] * x + pose[1, 2] * y + pose[2, 2] * z,
+    )
+
+
+@kernel
 def cross_rows(rows: np.ndarray, a: int, b: int) -> tuple[float, float, float]:
     return (
         rows[a, 1] * rows[b, 2] - rows[a, 2] * rows[b, 1],

@@ -82,7 +82,11 @@ def paint_body(
                 continue
             x = (column - intrinsics[2]) / intrinsics[0]
             face = np.uint32(face)
-            a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+            a, b, c = (
+                np.uint32(faces[face, 0]),
+                np.uint32(faces[face, 1]),
+                np.uint32(faces[face, 2]),
+            )
             ax, ay, az = cross_rows(placed, b, c)
             bx, by, bz = cross_rows(placed, c, a)
             cx, cy, cz = cross_rows(placed, a, b)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synpo_ros.geometry.camera import Camera
+from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.rendering.raster import render_depth
 from synpo_ros.rendering.scene import render
 from synpo_ros.synthesis.scenes import StagedScene
@@ -12,11 +12,13 @@ from synpo_ros.synthesis.sensor import photograph, sense_depth
 
 
 class SyntheticFrame(NamedTuple):
-    """Attributes:
-    rgb, depth: As a camera would report them.
-    poses: Of each copy of the object.
-    visibility: The share of each copy's silhouette in the frame that nothing covers.
-    body_ids: (H, W), the index into `poses` where a copy is seen; any other value elsewhere.
+    """A frame and its labels.
+
+    Attributes:
+        rgb, depth: As a camera would report them.
+        poses: Of each copy of the object.
+        visibility: The share of each copy's silhouette in the frame that nothing covers.
+        body_ids: (H, W), the index into `poses` where a copy is seen; any other value elsewhere.
     """
 
     rgb: np.ndarray
@@ -29,8 +31,7 @@ class SyntheticFrame(NamedTuple):
 def plain_camera(width: int = 640, height: int = 480) -> Camera:
     """A pinhole with about the field of view of common depth cameras."""
     focal = 1.25 * height
-    matrix = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
-    return Camera(matrix, width, height)
+    return Camera(intrinsic_matrix(focal, focal, (width - 1) / 2, (height - 1) / 2), width, height)
 
 
 def capture(

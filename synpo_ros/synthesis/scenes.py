@@ -93,14 +93,12 @@ def arrange(rng: np.random.Generator, subject: Subject, layout: Layout) -> list[
     pile = Pile((layout.spread + 1.5) * size, size / 14)
 
     def drop(what: Subject, shape: np.ndarray, material: Material, spread: float) -> Body:
-        angles = rng.uniform(0, 2 * math.pi, rng.integers(2, 7))
-        reach = spread * size * np.sqrt(rng.random(len(angles)))
-        spots = np.stack([reach * np.cos(angles), reach * np.sin(angles)], axis=1)
+        spots = rng.uniform(-0.9, 0.9, (rng.integers(2, 9), 2)) * (spread * size)
         centre = pile.drop(what.contact_points, shape, spots)
         return Body(what.shape, make_pose(shape, centre - shape @ what.centre), material)
 
     def drop_clutter() -> Body:
-        solid, scale = _clutter(int(rng.integers(_CLUTTER_KINDS))), math.exp(rng.uniform(-1, 0.6))
+        solid, scale = _clutter(int(rng.integers(_CLUTTER_KINDS))), math.exp(rng.uniform(-1.1, 0.4))
         material = any_material(rng, 1 / scale, patterned=0.4)
         if rng.random() < 0.15:
             # Colour alone must not give the object away.
@@ -149,7 +147,9 @@ def stage_frame(
     rng: np.random.Generator, subject: Subject, camera: Camera, layout: Layout | None = None
 ) -> StagedScene:
     """A scene for a whole frame, in which the object spans an eighth to a third of the height."""
-    span = min(camera.width, camera.height) * math.exp(rng.uniform(math.log(1 / 8), math.log(1 / 3)))
+    span = min(camera.width, camera.height) * math.exp(
+        rng.uniform(math.log(1 / 8), math.log(1 / 3))
+    )
     column, row = rng.uniform(0.3, 0.7, 2) * (camera.width, camera.height)
     ray = np.array([(column - camera.cx) / camera.fx, (row - camera.cy) / camera.fy, 1])
     seen_at = ray * camera.fy * subject.diameter / span

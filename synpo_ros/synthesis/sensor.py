@@ -1,6 +1,7 @@
 """What real cameras do to a perfect picture, drawn afresh at each use."""
 
 import math
+from bisect import bisect_left, bisect_right
 from functools import cache
 
 import cv2
@@ -19,13 +20,16 @@ def _fields() -> np.ndarray:
     return np.stack([smooth_noise(rng, _FIELD_SIDE, grain) for grain in _GRAINS])
 
 
-def _noise(rng: np.random.Generator, shape: tuple[int, ...], fine: float, coarse: float) -> np.ndarray:
+def _noise(
+    rng: np.random.Generator, shape: tuple[int, ...], fine: float, coarse: float
+) -> np.ndarray:
     """Noise of unit variance with a grain between two sizes, cut from a stored field."""
-    grain = math.exp(rng.uniform(math.log(fine), math.log(coarse)))
-    field = _fields()[min(range(len(_GRAINS)), key=lambda i: abs(_GRAINS[i] - grain))]
+    choice, down, across = rng.random(3).tolist()
+    first, last = bisect_left(_GRAINS, fine), bisect_right(_GRAINS, coarse)
+    field = _fields()[first + int(choice * (last - first))]
     if max(shape) >= _FIELD_SIDE:
         field = np.pad(field, ((0, shape[0]), (0, shape[1])), mode="reflect")
-    top, left = rng.integers(len(field) - shape[0]), rng.integers(field.shape[1] - shape[1])
+    top, left = int(down * (len(field) - shape[0])), int(across * (field.shape[1] - shape[1]))
     return np.ascontiguousarray(field[top : top + shape[0], left : left + shape[1]])
 
 
@@ -82,7 +86,11 @@ def _displace(
 
 @kernel
 def _corrupt(
-    depth: np.ndarray, steepness: np.ndarray, error: np.ndarray, patches: np.ndarray, limits: np.ndarray
+    depth: np.ndarray,
+    steepness: np.ndarray,
+    error: np.ndarray,
+    patches: np.ndarray,
+    limits: np.ndarray,
 ) -> np.ndarray:
     focal, step, steepest, patchiness = limits[0], limits[1], limits[2], limits[3]
     out = np.zeros_like(depth)
@@ -128,11 +136,13 @@ def sense_depth(
         weights = cv2.GaussianBlur((depth > 0).astype(np.float32), (0, 0), smear)
         smeared = cv2.GaussianBlur(depth, (0, 0), smear) / np.maximum(weights, 1e-6)
         # Matching windows blur small steps; across a large one they keep to one side.
-        depth = np.where(np.abs(smeared - depth) < 12 * coarseness * distance / focal, smeared, depth)
+        cliffs = (steepness > rng.uniform(15, 60) * coarseness * distance / focal).view(np.uint8)
+        near_cliff = cv2.dilate(cliffs, window, iterations=round(2 * smear))
+        depth = np.where(near_cliff | (depth == 0), depth, smeared)
     error = _noise(rng, shape, 1, 2 + 3 * coarseness) * np.float32(rng.uniform(0.05, 0.8))
     error += _noise(rng, shape, 5, 30) * np.float32(rng.uniform(0.1, 1.6 if stereo else 0.9))
     step = rng.uniform(0.1, 2) * coarseness * distance / focal
-    steepest = math.exp(rng.uniform(2.5, 5.5) if stereo else rng.uniform(1.8, 4.5))
+    steepest = math.exp(rng.uniform(2.5, 5.5) if stereo else rng.uniform(2.2, 5))
     patchiness = rng.uniform(1, 3) if rng.random() < 0.25 else 10.0
     limits = np.array([focal, step, steepest, patchiness])
     patches = _noise(rng, shape, 3, 14)

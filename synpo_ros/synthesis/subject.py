@@ -5,13 +5,20 @@ import math
 import numpy as np
 
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.surface import resting_rotations, sample_surface, simplify
+from synpo_ros.geometry.surface import has_real_colours, resting_rotations, sample_surface, simplify
 from synpo_ros.geometry.transforms import rotation_between, rotation_from_vector
 from synpo_ros.rendering.scene import Material, Shape
 from synpo_ros.synthesis.textures import pick_texture, random_colour
 
 MAX_FACES = 4000
 _CONTACT_POINTS = 600
+
+
+def with_trusted_colours(mesh: Mesh, colours: str) -> Mesh:
+    """The mesh without its colours, unless they are the real part's by `TrainSettings.colours`."""
+    if colours == "trust" or (colours == "auto" and has_real_colours(mesh)):
+        return mesh
+    return Mesh(mesh.vertices, mesh.faces)
 
 
 def any_rotation(rng: np.random.Generator) -> np.ndarray:
@@ -70,5 +77,5 @@ class Subject:
     def material(self, rng: np.random.Generator) -> Material:
         if self.mean_colour is None:
             return any_material(rng, self.diameter, patterned=0.15)
-        tint = np.exp(rng.normal(0, 0.08, 3) + rng.normal(0, 0.2))
+        tint = np.exp(rng.normal(0, 0.08, 3) + rng.normal(0.1, 0.22))
         return Material(tuple(tint), gloss=0.5 * rng.random() ** 3)

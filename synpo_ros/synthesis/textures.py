@@ -13,8 +13,8 @@ _BANK_SIZE = 160
 def random_colour(rng: np.random.Generator) -> np.ndarray:
     """RGB from 0 to 1: greys and muted colours as often as vivid ones, dark as often as light."""
     hue = rng.random(3)
-    hue = (hue - hue.min()) / (np.ptp(hue) + 1e-9)
-    return (1 - rng.random() ** 1.3 * hue) * rng.uniform(0.12, 1)
+    hue = (hue - hue.min()) / (hue.max() - hue.min() + 1e-9)
+    return (1 - rng.random() ** 1.3 * hue) * rng.uniform(0.02, 1) ** 0.7
 
 
 def smooth_noise(rng: np.random.Generator, side: int, grain: float) -> np.ndarray:

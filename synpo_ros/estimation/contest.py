@@ -1,0 +1,92 @@
+"""Settles which of several poses that claim the same pixels is right, and how surely."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from synpo_ros.estimation.frame import Frame
+from synpo_ros.estimation.likeness import SAME_POSE
+from synpo_ros.estimation.scoring import main_complaint
+from synpo_ros.estimation.target import Candidate
+from synpo_ros.jit import kernel
+
+_SHARED = 0.4
+
+
+class Contest(NamedTuple):
+    """Poses of which at most one can be right, the likeliest first."""
+
+    entrants: list[Candidate]
+
+    @property
+    def winner(self) -> Candidate:
+        return self.entrants[0]
+
+    @property
+    def score(self) -> float:
+        """The winner's odds against those of its rivals and of nothing being there."""
+        best = self.winner.log_odds
+        against = [min(-best, 700.0)] + [rival.log_odds - best for rival in self.entrants[1:]]
+        return 1 / (1 + sum(map(math.exp, against))) if best > -math.inf else 0.0
+
+    def weakness(self) -> str:
+        """What lowers the score most."""
+        winner, rivals = self.winner, self.entrants[1:]
+        if rivals and rivals[0].log_odds > 0:
+            same = rivals[0].target is winner.target
+            return f"{'another pose' if same else rivals[0].target.model.name} fits about as well"
+        return main_complaint(winner.clues, winner.target.weights[winner.means])
+
+
+@kernel
+def _share_near(pixels: np.ndarray, others: np.ndarray, radius: float) -> float:
+    near, asked = 0, 0
+    for i in range(0, len(pixels), 3):
+        nearest = np.inf
+        for j in range(len(others)):
+            gap = (pixels[i, 0] - others[j, 0]) ** 2 + (pixels[i, 1] - others[j, 1]) ** 2
+            nearest = min(nearest, gap)
+        near, asked = near + (nearest < radius * radius), asked + 1
+    return near / max(asked, 1)
+
+
+def _claims(frame: Frame, owner: Candidate, other: Candidate) -> bool:
+    """Whether `owner` explains much of what `other` does."""
+    view = owner.fit.view
+    span = frame.camera.fx * owner.target.diameter / owner.centre[2]
+    spacing = span * math.sqrt(view.area / max(len(view.points), 1))
+    return _share_near(other.pixels, owner.pixels, 0.75 * spacing) > _SHARED
+
+
+def is_same(first: Candidate, second: Candidate) -> bool:
+    target = first.target
+    return (
+        target is second.target and target.likeness.gap(first.fit.pose, second.fit.pose) < SAME_POSE
+    )
+
+
+def are_rivals(frame: Frame, first: Candidate, second: Candidate) -> bool:
+    return _claims(frame, first, second) or _claims(frame, second, first)
+
+
+def hold_contests(frame: Frame, candidates: list[Candidate]) -> list[Contest]:
+    """Each candidate joins the best one whose pixels it claims; repeats of a pose are dropped."""
+    contests: list[Contest] = []
+    # The direction of each winner, and the angle that its radius spans.
+    discs = np.empty((len(candidates), 3))
+    for candidate in sorted(candidates, key=lambda each: -each.log_odds):
+        x, y, z = candidate.centre
+        disc = np.array([x, y, candidate.target.diameter / 2]) / max(z, 1e-6)
+        others = discs[: len(contests)]
+        touching = np.hypot(*(others[:, :2] - disc[:2]).T) < others[:, 2] + disc[2]
+        for index in np.flatnonzero(touching):
+            entrants = contests[index].entrants
+            if are_rivals(frame, entrants[0], candidate):
+                if not any(is_same(candidate, entrant) for entrant in entrants):
+                    entrants.append(candidate)
+                break
+        else:
+            discs[len(contests)] = disc
+            contests.append(Contest([candidate]))
+    return contests

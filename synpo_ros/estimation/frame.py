@@ -1,0 +1,114 @@
+"""One checked camera frame, and the work on it that every model shares."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from synpo_ros.domain.channels import network_input
+from synpo_ros.estimation.pictures import Pictures
+from synpo_ros.geometry.camera import Camera
+from synpo_ros.geometry.frame_checks import check_frame
+from synpo_ros.geometry.transforms import transform_points
+from synpo_ros.jit import kernel
+from synpo_ros.settings import Settings
+
+# Each level of the pyramid is this much smaller than the one before.
+LEVEL_RATIO = math.sqrt(2)
+_NO_DEPTH = np.zeros((0, 0), np.float32)
+_SQUARE_ENOUGH = 0.02
+
+
+class Level(NamedTuple):
+    """The frame at one size, with the `regions` network's input."""
+
+    camera: Camera
+    depth: np.ndarray
+    channels: np.ndarray
+
+
+@kernel
+def _readings(depth: np.ndarray) -> np.ndarray:
+    out = np.empty(depth.shape, np.float32)
+    for row in range(depth.shape[0]):
+        for column in range(depth.shape[1]):
+            z = depth[row, column]
+            out[row, column] = z if (z > 0) & (z < 1e4) else 0
+    return out
+
+
+class Frame:
+    """Undistorted, with square pixels, and with 0 wherever depth has no reading.
+
+    Args:
+        camera_pose: From the optical frame to the frame of `settings.workspace`, if they differ.
+    """
+
+    def __init__(
+        self,
+        rgb: np.ndarray,
+        camera: Camera,
+        depth: np.ndarray | None,
+        settings: Settings,
+        camera_pose: np.ndarray | None = None,
+    ) -> None:
+        check_frame(rgb, camera, depth, settings.max_distance)
+        if depth is not None:
+            depth = _readings(_as_plain(np.ascontiguousarray(depth, np.float32)))
+        rgb, depth, camera = camera.undistort(np.ascontiguousarray(rgb), depth)
+        if abs(camera.fx / camera.fy - 1) > _SQUARE_ENOUGH:
+            focal = min(camera.fx, camera.fy)
+            size = (
+                _scaled(camera.width, focal / camera.fx),
+                _scaled(camera.height, focal / camera.fy),
+            )
+            rgb, camera = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), camera.resized(*size)
+            depth = None if depth is None else _resize_depth(depth, size)
+        self.rgb, self.depth, self.camera, self.settings = rgb, depth, camera, settings
+        depth = _NO_DEPTH if depth is None else depth
+        self.pictures = Pictures(_as_plain(rgb), _as_plain(depth), *camera.intrinsics.tolist())
+        self._camera_pose = np.eye(4) if camera_pose is None else camera_pose
+        self._colours = {0: rgb}
+        self._levels: dict[int, Level] = {}
+
+    def in_reach(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
+        """Which of (..., 3) points are within `max_distance` and the workspace, plus a margin."""
+        wanted = points[..., 2] <= self.settings.max_distance + margin
+        if box := np.array(self.settings.workspace).reshape(-1, 3).tolist():
+            placed = transform_points(self._camera_pose, points)
+            wanted &= ((placed + margin >= box[0]) & (placed - margin <= box[1])).all(-1)
+        return wanted
+
+    def level(self, index: int) -> Level:
+        """The frame made `LEVEL_RATIO ** index` times smaller."""
+        if index not in self._levels:
+            rgb = self._colour(index)
+            camera = self.camera.resized(rgb.shape[1], rgb.shape[0])
+            depth = _resize_depth(self.pictures.depth, (camera.width, camera.height))
+            self._levels[index] = Level(camera, depth, network_input(rgb, depth, camera.fx))
+        return self._levels[index]
+
+    def _colour(self, index: int) -> np.ndarray:
+        # Halving averages four pixels, and the steps in between are too small to alias.
+        if index not in self._colours:
+            scale = LEVEL_RATIO**-index
+            size = _scaled(self.camera.width, scale), _scaled(self.camera.height, scale)
+            larger = self._colour(index - 1 if index % 2 else index - 2)
+            self._colours[index] = cv2.resize(larger, size, interpolation=cv2.INTER_LINEAR)
+        return self._colours[index]
+
+
+def _as_plain(array: np.ndarray) -> np.ndarray:
+    """A read-only view: numba would otherwise compile each kernel for writable arrays as well."""
+    view = array.view(np.ndarray)
+    view.flags.writeable = False
+    return view
+
+
+def _scaled(side: int, scale: float) -> int:
+    return max(round(side * scale), 1)
+
+
+def _resize_depth(depth: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -1,0 +1,50 @@
+"""Predicts and smooths the motion of one tracked object."""
+
+import cv2
+import numpy as np
+
+from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
+
+# The share of a surprise that is believed, even when it is no larger than noise.
+_LEAST_GAIN = 0.2
+_LONGEST_PREDICTION = 0.2
+
+
+class Motion:
+    """An alpha-beta filter whose gain rises with the surprise: still when still, prompt when not.
+
+    Attributes:
+        pose: The smoothed pose at `stamp`.
+        velocity: (6,) of the object's centre, then angular, per second.
+    """
+
+    def __init__(self, pose: np.ndarray, stamp: float, centre: np.ndarray, diameter: float) -> None:
+        self.pose, self.stamp, self.velocity = pose, stamp, np.zeros(6)
+        self._centre, self._arm = centre, diameter / 3
+
+    def predict(self, stamp: float) -> np.ndarray:
+        return self._moved(self.pose, self.velocity * min(stamp - self.stamp, _LONGEST_PREDICTION))
+
+    def surprise(self, measured: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """(6,): the shift of the centre, and the turn, from one pose to the other."""
+        change = measured[:3] - predicted[:3]
+        turn = cv2.Rodrigues(measured[:3, :3] @ predicted[:3, :3].T)[0].ravel()
+        return np.concatenate([change[:, :3] @ self._centre + change[:, 3], turn])
+
+    def correct(self, measured: np.ndarray, stamp: float, noise: float) -> None:
+        """Take in a pose whose surface is usually `noise` metres off."""
+        predicted, elapsed = self.predict(stamp), stamp - self.stamp
+        surprise = self.surprise(measured, predicted)
+        size = surprise[:3] @ surprise[:3] + surprise[3:] @ surprise[3:] * self._arm**2
+        gain = min(_LEAST_GAIN + (size / (4 * noise) ** 2) ** 2, 1.0)
+        self.pose, self.stamp = self._moved(predicted, gain * surprise), stamp
+        if elapsed > _LONGEST_PREDICTION:
+            self.velocity = np.zeros(6)
+        elif elapsed > 1e-3:
+            self.velocity = self.velocity + 0.7 * gain**2 / (2 - gain) * surprise / elapsed
+
+    def _moved(self, pose: np.ndarray, step: np.ndarray) -> np.ndarray:
+        rotation = rotation_from_vector(step[3:]) @ pose[:3, :3]
+        return make_pose(
+            rotation, pose[:3, 3] + step[:3] + (pose[:3, :3] - rotation) @ self._centre
+        )

@@ -1,0 +1,64 @@
+"""A frame as kernels read it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from synpo_ros.jit import kernel
+
+Triple = tuple[float, float, float]
+
+
+class Pictures(NamedTuple):
+    """Undistorted, with square pixels. `depth` is 0 without a reading, and (0, 0) without a sensor."""
+
+    rgb: np.ndarray
+    depth: np.ndarray
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+
+@kernel
+def project(pictures: Pictures, point: Triple) -> tuple[float, float]:
+    nearness = 1 / max(point[2], 1e-6)
+    x, y = point[0] * nearness, point[1] * nearness
+    return pictures.fx * x + pictures.cx, pictures.fy * y + pictures.cy
+
+
+@kernel
+def is_inside(rgb: np.ndarray, x: float, y: float) -> bool:
+    return (x >= 0) & (x < rgb.shape[1] - 1) & (y >= 0) & (y < rgb.shape[0] - 1)
+
+
+@kernel
+def depth_at(depth: np.ndarray, x: float, y: float) -> float:
+    """At the nearest pixel; 0 outside the picture."""
+    x, y = x + 0.5, y + 0.5
+    if (x >= 0) & (x < depth.shape[1]) & (y >= 0) & (y < depth.shape[0]):
+        return float(depth[np.uint32(y), np.uint32(x)])
+    return 0.0
+
+
+@kernel
+def _blend(rgb: np.ndarray, x: float, y: float, channel: int) -> float:
+    left, top = np.uint32(x), np.uint32(y)
+    right, bottom = np.uint32(left + 1), np.uint32(top + 1)
+    x, y = x - left, y - top
+    upper = (1 - x) * rgb[top, left, channel] + x * rgb[top, right, channel]
+    lower = (1 - x) * rgb[bottom, left, channel] + x * rgb[bottom, right, channel]
+    return (1 - y) * upper + y * lower
+
+
+@kernel
+def colour_at(rgb: np.ndarray, x: float, y: float) -> Triple:
+    """Interpolated; beyond the picture, its border's."""
+    x, y = min(max(x, 0.0), rgb.shape[1] - 1.001), min(max(y, 0.0), rgb.shape[0] - 1.001)
+    return _blend(rgb, x, y, 0), _blend(rgb, x, y, 1), _blend(rgb, x, y, 2)
+
+
+@kernel
+def depth_tolerance(pictures: Pictures, distance: float, diameter: float) -> float:
+    """How far a good reading may be from the mesh: the sensor's error and the mesh's own."""
+    return np.hypot(2 * distance / pictures.fx, 0.015 * diameter)

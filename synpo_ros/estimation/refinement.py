@@ -1,0 +1,92 @@
+"""The one refiner: a depth term and an edge term on the surface that is visible."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from synpo_ros.estimation.depth_term import add_depth_term
+from synpo_ros.estimation.edge_term import REACH, add_edge_term, match_edges
+from synpo_ros.estimation.least_squares import damped_system, take_step
+from synpo_ros.estimation.pictures import Pictures, depth_tolerance
+from synpo_ros.estimation.surface import Hull, Surface
+from synpo_ros.estimation.view import View, take_view
+from synpo_ros.jit import kernel
+from synpo_ros.rendering.raster import move
+
+
+class Stage(NamedTuple):
+    """Some Gauss-Newton steps on one view. Visibility is found anew for each stage.
+
+    Attributes:
+        fine: Whether the fine hull is drawn.
+        points: How many surface points.
+        depth_reach: How far a reading may be from its point, in diameters.
+        window: See `add_depth_term`.
+        edge_reach: How far an edge is sought, in diameters; 0 leaves the edge term out.
+        rounds: The most times that edges are matched; each is followed by two steps.
+    """
+
+    fine: bool
+    points: int
+    depth_reach: float
+    window: int
+    edge_reach: float
+    rounds: int
+
+
+APPROACH = (Stage(False, 100, 0.2, 2, 0.0, 3), Stage(False, 150, 0.08, 1, 0.08, 2))
+APPROACH_WITHOUT_DEPTH = tuple(Stage(False, 1, 0.0, 0, reach, 2) for reach in (0.2, 0.12, 0.08))
+SETTLE = (Stage(True, 300, 0.04, 0, 0.04, 2),)
+
+
+class Fit(NamedTuple):
+    """A refined pose, the view it was last fitted on, and that step's (6, 7) system."""
+
+    pose: np.ndarray
+    view: View
+    system: np.ndarray
+
+
+@kernel
+def edge_step(pictures: Pictures, distance: float, reach: float) -> float:
+    """Pixels between the samples of a line that reaches `reach` metres at that distance."""
+    return max(reach * pictures.fx / distance / REACH, 1.0)
+
+
+@kernel
+def _run_stage(
+    pictures: Pictures, hull: Hull, pose: np.ndarray, stage: Stage
+) -> tuple[View, np.ndarray]:
+    view = take_view(hull, pose, stage.points, stage.edge_reach > 0)
+    size, system = hull.diameter, damped_system(hull.diameter)
+    for _ in range(stage.rounds if len(view.points) else 0):
+        distance = move(pose, hull.centre[0], hull.centre[1], hull.centre[2])[2]
+        reach = max(stage.depth_reach * size, 2 * depth_tolerance(pictures, distance, size))
+        step = edge_step(pictures, distance, stage.edge_reach * size)
+        matches = match_edges(pictures, view.edges, pose, step, reach + 0.05 * size)
+        moved = 0.0
+        for _ in range(2):
+            centre = move(pose, hull.centre[0], hull.centre[1], hull.centre[2])
+            system = damped_system(size)
+            if len(pictures.depth):
+                add_depth_term(system, pictures, view.points, pose, centre, reach, stage.window)
+            add_edge_term(system, pictures, view.edges, matches, pose, centre, step)
+            moved += take_step(system, pose, centre)
+        if moved < 1.0:
+            break
+    return view, system
+
+
+def refine(
+    pictures: Pictures, surface: Surface, pose: np.ndarray, stages: tuple[Stage, ...]
+) -> Fit:
+    pose = np.array(pose, np.float64, order="C")
+    for stage in stages:
+        hull = surface.fine if stage.fine else surface.rough
+        view, system = _run_stage(pictures, hull, pose, stage)
+    return Fit(pose, view, system)
+
+
+def approach_stages(pictures: Pictures) -> tuple[Stage, ...]:
+    """The stages that bring a pose from about 20 degrees and 0.15 diameters off to nearly right."""
+    return APPROACH if len(pictures.depth) else APPROACH_WITHOUT_DEPTH

@@ -1,0 +1,95 @@
+"""From evidence to the odds that a pose is right."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from synpo_ros.estimation.cells import Cells
+from synpo_ros.estimation.evidence import DepthEvidence, EdgeEvidence
+from synpo_ros.networks.region_table import REGIONS
+
+
+class Clue(NamedTuple):
+    """One term of the log odds.
+
+    Attributes:
+        needs: What it is measured with: "colour", "depth" or the network's "labels".
+        usual: Its value for a typical right pose.
+        weight: Its weight before a model is calibrated.
+        complaint: What it means when the term is what sinks a pose.
+    """
+
+    needs: str
+    usual: float
+    weight: float
+    complaint: str
+
+
+CLUES = {
+    "confirmed": Clue("depth", -0.2, 2.5, "too little of its surface is in the depth image"),
+    "closeness": Clue("depth", 0.75, 8.0, "the depth does not follow its surface"),
+    "seen_through": Clue("depth", 0.1, -12.0, "the camera sees through where it would be"),
+    "buried": Clue("depth", 0.1, -6.0, "it would be partly inside another surface"),
+    "stepped": Clue("depth", 0.7, 3.0, "the depth does not step at its outline"),
+    "missing": Clue("depth", 0.12, -8.0, "parts of its outline are not in the frame"),
+    "drawn": Clue("colour", 0.65, 8.0, "its outline does not lie on the image's edges"),
+    "ridges": Clue("colour", 0.05, 8.0, "its ridgelines do not lie on the image's edges"),
+    "pattern": Clue("colour", 0.1, 8.0, "its pattern of colours does not match"),
+    "hue": Clue("colour", 0.15, -6.0, "its colour does not match"),
+    "recognised": Clue("labels", 0.85, 4.0, "the network does not see the object there"),
+    "agreement": Clue("labels", 2.3, 2.0, "the network sees other parts of the object there"),
+}
+# What is at hand to judge with. Each has its own weights, and includes those before it.
+MEANS = "colour", "depth", "labels"
+_USUAL = np.array([clue.usual for clue in CLUES.values()])
+_USUAL_LOG_ODDS = 4.0
+
+
+def prior_weights() -> np.ndarray:
+    """(means, 1 + clues): the log odds of a typical right pose, then each clue's weight."""
+    return np.array(
+        [
+            [_USUAL_LOG_ODDS] + [c.weight * (MEANS.index(c.needs) <= level) for c in CLUES.values()]
+            for level in range(len(MEANS))
+        ]
+    )
+
+
+def weigh_labels(cells: Cells, chances: np.ndarray, area: float) -> tuple[float, float]:
+    """How much of `area` the network sees the object in, and how well its regions agree.
+
+    Args:
+        chances: From `match_cells`.
+        area: Of the surface that depth confirms, in squared diameters.
+    """
+    on = np.flatnonzero(chances >= 0)
+    weights = cells.areas[on] * cells.objectness[on]
+    total = weights.sum() + 1e-9
+    return min(total / (area + 1e-9), 1.0), weights @ np.log(REGIONS * chances[on] + 0.1) / total
+
+
+def gather_clues(
+    depth: DepthEvidence,
+    edges: EdgeEvidence,
+    colour: tuple[float, float],
+    labels: tuple[float, float],
+) -> np.ndarray:
+    """A 1, then how far each of `CLUES` is from its usual value."""
+    values = (
+        math.log(depth.confirmed + 0.01),
+        depth.closeness,
+        math.sqrt(depth.seen_through),
+        math.sqrt(depth.buried),
+        edges.stepped,
+        edges.missing,
+        edges.drawn,
+        edges.ridges,
+        *colour,
+        *labels,
+    )
+    return np.concatenate([[1.0], values - _USUAL])
+
+
+def main_complaint(clues: np.ndarray, weights: np.ndarray) -> str:
+    return list(CLUES.values())[int(np.argmin((clues * weights)[1:]))].complaint

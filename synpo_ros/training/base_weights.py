@@ -1,0 +1,89 @@
+"""Weights from which every `regions` network starts, learned on procedural shapes.
+
+`python -m synpo_ros.training.base_weights models/base.onnx` rebuilds them.
+"""
+
+import copy
+import sys
+
+import numpy as np
+import torch
+from torch import nn
+
+from synpo_ros.files import check_writable, write_atomically
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.symmetry_search import find_symmetry
+from synpo_ros.networks.export import restore_module, store_network
+from synpo_ros.networks.model import StoredNetwork
+from synpo_ros.networks.regions import RegionsNet
+from synpo_ros.resources import shipped_file
+from synpo_ros.synthesis.solids import random_solid
+from synpo_ros.synthesis.subject import Subject
+from synpo_ros.synthesis.textures import random_colour, random_texture
+from synpo_ros.training.loop import fit
+from synpo_ros.training.region_labels import RegionLabels
+from synpo_ros.training.regions_lesson import (
+    EXAMPLE_INPUT,
+    RegionsLesson,
+    RenderedTiles,
+    TileBatches,
+)
+
+_SHAPES = 23
+_SAMPLES = 400_000
+# These layers say what a feature means for one shape; the rest are shared.
+_OWN_LAYERS = "narrow16", "up4", "head"
+
+
+def base_network() -> RegionsNet:
+    onnx = shipped_file("models/base.onnx").read_bytes()
+    network = restore_module(StoredNetwork("regions.RegionsNet", {}, onnx))
+    assert isinstance(network, RegionsNet)
+    return network
+
+
+def _shape(index: int) -> Mesh:
+    """By turns colourless, printed and of one known colour; some are flat, like sheet parts."""
+    rng = np.random.default_rng([1, index])
+    solid = random_solid(rng, parts=int(rng.integers(1 if index % 3 == 1 else 2, 7)))
+    vertices = solid.vertices * (1, 1, 0.25 if index % 6 == 3 else 1) * 0.15
+    if index % 3 == 1:
+        uv = (vertices @ rng.normal(0, 2.5, (3, 2)) + 0.5).astype(np.float32)
+        return Mesh(vertices, solid.faces, uv=uv, texture=random_texture(rng))
+    colour = np.tile(255 * random_colour(rng), (len(vertices), 1)).astype(np.uint8)
+    return Mesh(vertices, solid.faces, colour if index % 3 == 2 else None)
+
+
+class _SharedTrunk(nn.Module):
+    """One network for each shape, used in turn."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        first = RegionsNet()
+        self.members = nn.ModuleList(copy.deepcopy(first) for _ in range(_SHAPES))
+        for member in self.members:
+            for name, layer in first.named_children():
+                if name not in _OWN_LAYERS:
+                    setattr(member, name, layer)
+        self._turn = -1
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        self._turn += 1
+        return self.members[self._turn % _SHAPES](image)
+
+
+def train_base(samples: int = _SAMPLES) -> StoredNetwork:
+    torch.manual_seed(0)
+    batches = []
+    for index in range(_SHAPES):
+        mesh = _shape(index)
+        labels = RegionLabels(mesh, find_symmetry(mesh))
+        batches.append(TileBatches(RenderedTiles(Subject(mesh)), labels, seed=1000 + index))
+    network = _SharedTrunk()
+    fit(RegionsLesson(network, lambda step: batches[step % _SHAPES](step // _SHAPES), samples))
+    return store_network(network.members[0], EXAMPLE_INPUT)
+
+
+if __name__ == "__main__":
+    check_writable(sys.argv[1])
+    write_atomically(sys.argv[1], train_base().onnx)

@@ -1,0 +1,123 @@
+"""Closes training: calibrates a model on unseen renders, then tests it on others."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from synpo_ros.estimation.contest import Contest, hold_contests
+from synpo_ros.estimation.estimator import Estimator, describe
+from synpo_ros.estimation.frame import Frame
+from synpo_ros.estimation.likeness import SAME_POSE
+from synpo_ros.estimation.scoring import MEANS, prior_weights
+from synpo_ros.estimation.target import Target
+from synpo_ros.evaluation.pose_errors import nudge, pose_error, squared_distance
+from synpo_ros.networks.model import Model
+from synpo_ros.synthesis.frames import SyntheticFrame, capture, plain_camera
+from synpo_ros.synthesis.scenes import random_layout, stage_frame
+from synpo_ros.synthesis.subject import Subject
+from synpo_ros.training.calibration import Trial, covariance_scale, fit_weights
+
+_CAMERA = plain_camera(400, 320)
+_CALIBRATION_FRAMES, _TEST_FRAMES = 100, 40
+_MIN_VISIBILITY = 0.5
+
+
+def _frames(subject: Subject, seed: list[int], count: int) -> Iterator[SyntheticFrame]:
+    """Every fourth is without the object, and every second has look-alikes."""
+    for index in range(count):
+        rng = np.random.default_rng([*seed, index])
+        layout = replace(random_layout(rng, spread=1.8), look_alikes=2 * (index % 2))
+        if index % 4 == 3:
+            layout = replace(layout, copies=0, clutter=layout.clutter + 6)
+        yield capture(rng, stage_frame(rng, subject, _CAMERA, layout), _CAMERA)
+
+
+def _match(target: Target, pose: np.ndarray, truths: list[np.ndarray]) -> int | None:
+    """The instance for which the pose is right."""
+    gaps = [target.likeness.gap(pose, truth) for truth in truths]
+    return int(np.argmin(gaps)) if min(gaps, default=1) < SAME_POSE else None
+
+
+def _trial(contest: Contest, truths: list[np.ndarray]) -> Trial:
+    entrants = contest.entrants
+    matches = [_match(each.target, each.fit.pose, truths) for each in entrants]
+    right = next((index for index, match in enumerate(matches) if match is not None), None)
+    return Trial(np.array([each.clues for each in entrants]), right)
+
+
+def _guesses(rng: np.random.Generator, target: Target, shot: SyntheticFrame) -> list[np.ndarray]:
+    """Starts such as a caller or a tracker gives: some near the truth, and some far off."""
+    return [
+        nudge(rng, truth, target.centre, size * math.radians(12), size * 0.08 * target.diameter)
+        for truth in shot.poses[:2]
+        for size in (rng.uniform(0, 1), rng.uniform(1, 8))
+    ]
+
+
+def calibrate(model: Model, subject: Subject, share: float) -> Model:
+    """The model with its score weights and its covariance fitted, on a `share` of the frames."""
+    untuned = {"score_weights": prior_weights(), "covariance_scale": np.ones(len(MEANS))}
+    estimator = Estimator(replace(model, arrays=model.arrays | untuned), device="cpu")
+    target, rng = estimator.target(model.name), np.random.default_rng(model.settings.seed)
+    trials: list[list[Trial]] = [[] for _ in MEANS]
+    distances: list[list[float]] = [[] for _ in MEANS]
+    for shot in _frames(subject, [model.settings.seed, 2], round(share * _CALIBRATION_FRAMES)):
+        frames = [
+            Frame(shot.rgb, _CAMERA, depth, estimator.settings) for depth in (shot.depth, None)
+        ]
+        found = target.search(frames[0], target.label(frames[0]))
+        contests = [(frames[0], contest) for contest in hold_contests(frames[0], found)]
+        for frame in frames:
+            starts = _guesses(rng, target, shot) + [each.fit.pose for each in found[-1:]]
+            contests += [(frame, Contest([target.refine(frame, start)])) for start in starts]
+        for frame, contest in contests:
+            winner = contest.winner
+            if not math.isfinite(winner.log_odds):
+                continue
+            trials[winner.means].append(_trial(contest, shot.poses))
+            if (
+                contest.score > 0.5
+                and (match := _match(target, winner.fit.pose, shot.poses)) is not None
+            ):
+                detection = describe(frame, contest, shot.poses[match])
+                distances[winner.means].append(
+                    squared_distance(detection, shot.poses[match], target.centre)
+                )
+    tuned = {
+        "score_weights": np.array([fit_weights(each, level) for level, each in enumerate(trials)]),
+        "covariance_scale": np.array([covariance_scale(each) for each in distances]),
+    }
+    return replace(model, arrays=model.arrays | tuned)
+
+
+def self_test(model: Model, subject: Subject, share: float) -> dict[str, Any]:
+    """How the finished model does, with default settings, on a `share` of the test frames."""
+    estimator = Estimator(model, device="cpu")
+    target, count = estimator.target(model.name), round(share * _TEST_FRAMES)
+    instances, found, wrong, errors = 0, 0, 0, []
+    for shot in _frames(subject, [model.settings.seed, 3], count):
+        counted = {i for i, seen in enumerate(shot.visibility) if seen >= _MIN_VISIBILITY}
+        instances += len(counted)
+        for detection in estimator.estimate(shot.rgb, _CAMERA, shot.depth):
+            match = _match(target, detection.pose, shot.poses)
+            wrong += match is None
+            if match is not None and match in counted:
+                counted.remove(match)
+                found += 1
+                errors.append(pose_error(model, detection.pose, shot.poses[match]))
+    figures: dict[str, Any] = {
+        "frames": count,
+        "instances": instances,
+        "found": found,
+        "wrong": wrong,
+    }
+    if errors:
+        metres, radians = np.median(errors, axis=0)
+        figures |= {
+            "median_mm": round(1000 * metres, 2),
+            "median_degrees": round(math.degrees(radians), 2),
+        }
+    return figures

@@ -1,0 +1,89 @@
+"""From a mesh to a tested and calibrated model file."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from importlib import import_module
+from pathlib import Path
+
+from synpo_ros import __version__
+from synpo_ros.errors import SynpoError
+from synpo_ros.files import PathLike, check_writable
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.surface import simplify
+from synpo_ros.geometry.symmetry_search import find_symmetry
+from synpo_ros.networks.devices import resolve_device
+from synpo_ros.networks.model import MAX_MODEL_FACES, Model
+from synpo_ros.networks.model_file import save_model
+from synpo_ros.settings import TrainSettings
+from synpo_ros.synthesis.subject import Subject, with_trusted_colours
+from synpo_ros.training import regions_method
+from synpo_ros.training.checkpoint import Checkpoint
+from synpo_ros.training.loop import is_leader
+from synpo_ros.training.self_test import calibrate, self_test
+from synpo_ros.training.surface_arrays import surface_arrays
+
+
+def train(
+    mesh: Mesh,
+    output: PathLike,
+    settings: TrainSettings | None = None,
+    name: str | None = None,
+    report: Callable[[str], None] = lambda line: None,
+) -> Model:
+    """Train, calibrate and test a model, and write it to `output`.
+
+    A run that was stopped resumes from the checkpoints beside `output`.
+
+    Args:
+        name: The model's; by default the stem of `output`.
+        report: Is given a line on each thing that is decided about the mesh.
+    """
+    settings, output = settings or TrainSettings(), Path(output)
+    name = output.stem if name is None else name
+    if not name.strip() or not name.isprintable():
+        raise SynpoError(f"the model's name is {name!r}, but must be printable and not empty")
+    check_writable(output)
+    resolve_device(settings.device)
+    mesh = simplify(with_trusted_colours(mesh, settings.colours), MAX_MODEL_FACES)
+    symmetry = find_symmetry(mesh, settings.symmetry)
+    size = " x ".join(f"{1000 * side:.1f}" for side in mesh.bounds[1] - mesh.bounds[0])
+    coloured = mesh.colours is not None or mesh.texture is not None
+    report(f"Size: {size} mm")
+    report(f"Colours: {'those of the mesh' if coloured else 'any'}")
+    report(f"Symmetry: {symmetry.describe()}")
+
+    model = Model(
+        name, mesh, symmetry, settings, {}, surface_arrays(mesh), {"version": __version__}
+    )
+    digest = hashlib.sha256(mesh.vertices.tobytes() + mesh.faces.tobytes()).hexdigest()
+    identity = json.dumps([digest, asdict(replace(settings, device="auto"))])
+    checkpoints = []
+    # The other methods take their box from the `regions` network, except at the published size.
+    for method in dict.fromkeys(["regions"] * (settings.size == "default") + [settings.method]):
+        checkpoints.append(
+            Checkpoint(output.with_name(f"{output.name}.{method}.checkpoint"), identity)
+        )
+        trainer = import_module(f"synpo_ros.training.{method}_method").train_networks
+        networks, arrays, info = trainer(mesh, symmetry, settings, checkpoints[-1])
+        model = replace(
+            model,
+            networks=model.networks | networks,
+            arrays=model.arrays | arrays,
+            info=model.info | info,
+        )
+    if is_leader():
+        model = finish(model)
+        save_model(model, output)
+        for checkpoint in checkpoints:
+            checkpoint.path.unlink(missing_ok=True)
+    return model
+
+
+def finish(model: Model) -> Model:
+    """Calibrate and test a model whose networks are trained. A short run gets a short test."""
+    subject, samples = Subject(model.mesh, model.settings.upright), model.settings.samples
+    share = min(max(samples / regions_method.SAMPLES, 0.05), 1.0) if samples else 1.0
+    model = calibrate(model, subject, share)
+    return replace(model, info=model.info | {"self_test": self_test(model, subject, share)})
