@@ -41,20 +41,19 @@ class EdgeView:
     segments: np.ndarray
     mask: np.ndarray
 
-    def outline_rays(self) -> np.ndarray:
-        """(N, 3) rays through the corners of the mask's convex hull; none if it is empty."""
-        pixels = cv2.findNonZero((self.mask > 127).view(np.uint8))
-        if pixels is None:
-            return np.zeros((0, 3))
-        corners = cv2.convexHull(pixels).reshape(-1, 1, 2) + np.array([[-0.5, -0.5], [0.5, 0.5]])
-        return pixel_rays(corners.reshape(-1, 2), self.camera)
-
     def through(self, zoom: Zoom) -> "EdgeView":
         """The view of a camera that is turned and zoomed from this one."""
         rays = pixel_rays(self.segments.reshape(-1, 2), self.camera) @ zoom.rotation
         pixels = (rays / np.maximum(rays[:, 2:], 1e-3)) @ zoom.camera.K[:2].T
         mask = zoom.warp(self.mask, self.camera, repeat_border=False)
         return EdgeView(zoom.camera, pixels.reshape(-1, 2, 2), mask)
+
+
+def outline_rays(mask: np.ndarray, camera: Camera) -> np.ndarray:
+    """(N, 3) rays around the convex hull of a uint8 mask that is not empty."""
+    pixels = cv2.findNonZero((mask > mask.max() // 2).view(np.uint8))
+    corners = cv2.convexHull(pixels).reshape(-1, 1, 2) + np.array([[-0.5, -0.5], [0.5, 0.5]])
+    return pixel_rays(corners.reshape(-1, 2), camera)
 
 
 def photo_view(rgb: np.ndarray, camera: Camera, mask: np.ndarray) -> EdgeView:

@@ -117,7 +117,7 @@ class Board:
         best = min(fits, key=lambda fit: fit.error)
         if not best.error < _MAX_ERROR * max(grey.shape):
             raise BoardNotFoundError(
-                f"the markers lie {best.error:.1f} pixels off the board's layout: check the board's "
+                f"the markers lie {best.error:.1f} pixels off the board's layout: check its "
                 "options and the calibration, and that the sheet is flat"
             )
         return best

@@ -30,7 +30,7 @@ def label_photos(
     subject: tuple[str, Mesh, Symmetry],
     folder: Path,
 ) -> Iterator[tuple[str, BoardPose | str]]:
-    """Add the photos to the set in `folder`, yielding each one's name and its fit or why it has none.
+    """Add the photos to the set in `folder`, yielding each name with its fit or why it has none.
 
     A photo that is in the set already gets its new label in place of the old one.
 

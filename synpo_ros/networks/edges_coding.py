@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synpo_ros.domain.edge_images import CONDITIONS, EdgeView, draw_edge_image
+from synpo_ros.domain.edge_images import (
+    CONDITIONS,
+    EdgeView,
+    outline_rays,
+    draw_edge_image,
+    photo_view,
+)
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry import Symmetry
@@ -15,7 +21,8 @@ from synpo_ros.networks.pose_targets import rotation_from_quaternion
 # The paper gives its camera (a Logitech C920) and frame size; the focal length is our guess.
 PAPER_CAMERA = Camera(intrinsic_matrix(310, 310, 159.5, 119.5), 320, 240)
 PAPER_DIAMETER = 0.1
-DETECTION_SIDE = 144  # of the zoom in which the default size seeks line segments
+DETECTION_SIDE = 128  # of the zoom in which the default size seeks line segments
+_AGREEMENT = np.cos(np.radians(35) / 2)  # of two quaternions that are one answer
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,22 @@ class Variant:
     masked_level: int
     condition: str = "S10"
 
+    def look(self, rgb: np.ndarray, camera: Camera, mask: np.ndarray) -> tuple[Zoom, EdgeView]:
+        """A photo's edges around the object, whose uint8 `mask` is not empty, and their camera."""
+        if not self.side and camera == PAPER_CAMERA:
+            return Zoom(np.eye(3), camera), photo_view(rgb, camera, mask)
+        zoom = Zoom.around(outline_rays(mask, camera), DETECTION_SIDE)
+        zoom = zoom if self.side else Zoom(zoom.rotation, PAPER_CAMERA)
+        mask = zoom.warp(mask, camera, repeat_border=False)
+        return zoom, photo_view(zoom.warp(rgb, camera), zoom.camera, mask)
+
+    def frame(self, view: EdgeView) -> tuple[Zoom, np.ndarray]:
+        """The network's camera within a view, and its input."""
+        if not self.side:
+            return Zoom(np.eye(3), view.camera), self.network_input(view)
+        zoom = Zoom.around(outline_rays(view.mask, view.camera), self.side)
+        return zoom, self.network_input(view.through(zoom))
+
     def network_input(self, view: EdgeView) -> np.ndarray:
         """(1, height, width) float32 from a view of the network's own size."""
         image = draw_edge_image(view, CONDITIONS[self.condition], self.masked_level)
@@ -43,7 +66,7 @@ class Variant:
 
 
 SIZES = {
-    "default": Variant(side=96, channels=16, guesses=60, masked_level=128),
+    "default": Variant(side=80, channels=16, guesses=60, masked_level=128),
     "paper": Variant(side=0, channels=64, guesses=1, masked_level=0),
 }
 
@@ -86,6 +109,3 @@ class EdgeCoder:
             poses.append(zoom.to_optical(make_pose(rotation, centre - rotation @ self.centre)))
             chances[(votes != 0) | (chances < 0.01)] = 0
         return poses
-
-
-_AGREEMENT = np.cos(np.radians(35) / 2)

@@ -97,6 +97,7 @@ def roughen_mask(rng: np.random.Generator, view: EdgeView) -> EdgeView:
     shares = cv2.resize(view.mask, coarse, interpolation=cv2.INTER_AREA).astype(np.float32) / 255
     shares = cv2.GaussianBlur(shares, (0, 0), rng.uniform(0.4, 1.2))
     lumps = rng.standard_normal((coarse[1] // 3 + 1, coarse[0] // 3 + 1), np.float32)
-    shares += cv2.resize(lumps, coarse, interpolation=cv2.INTER_CUBIC) * rng.uniform(0, 0.3)
+    strength = rng.uniform(0, 0.3) * np.minimum(20 * shares, 1)
+    shares += cv2.resize(lumps, coarse, interpolation=cv2.INTER_CUBIC) * strength
     inside = cv2.resize(shares, size) > rng.uniform(0.3, 0.65)
     return replace(view, mask=255 * inside.view(np.uint8))

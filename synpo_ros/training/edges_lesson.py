@@ -9,6 +9,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import nn
 
+from synpo_ros.domain.edge_images import outline_rays
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.surface import sample_surface
 from synpo_ros.geometry.symmetry import Symmetry
@@ -132,7 +133,7 @@ class EdgesLesson:
         if self.variant.side:
             angle = rng.uniform(0, 2 * math.pi) if self.schedule.rolls else 0.0
             roll = rotation_from_vector([0, 0, angle])
-            zoom = Zoom.around(view.outline_rays() @ roll, self.variant.side)
+            zoom = Zoom.around(outline_rays(view.mask, view.camera) @ roll, self.variant.side)
             across, down, growth = rng.normal(0, 0.05 if rough else 0.005, 3)
             zoom = zoom.moved(across, down, math.exp(2 * growth))
             zoom = Zoom(roll @ zoom.rotation, zoom.camera)
