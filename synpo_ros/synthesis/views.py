@@ -15,8 +15,8 @@ from synpo_ros.synthesis.subject import Subject, any_rotation
 # The distance of the object's centre, in diameters.
 ZOOM_DISTANCES = 1.8, 14.0
 FRAME_DISTANCES = 2.0, 8.0
-# How wrong a box may be: its middle in sides of the zoom, and the logarithm of its size.
-_BOX_SHIFT, _BOX_SCALE = 0.05, 0.1
+# Deviations of a box's middle, in sides of the zoom: from a second look's to a poor detection's.
+_BOX_SHIFTS = 0.02, 0.1
 _FORWARD = np.array([0.0, 0.0, 1.0])
 
 
@@ -46,8 +46,8 @@ def zoomed_view(rng: np.random.Generator, subject: Subject, side: int) -> tuple[
     """A zoom on a slightly wrong box of the object, and the object's pose in that zoom's frame."""
     pose = random_pose(rng, subject, _FORWARD, ZOOM_DISTANCES)
     points = (subject.contact_points + subject.centre) @ pose[:3, :3].T + pose[:3, 3]
-    across, down = rng.normal(0, _BOX_SHIFT, 2)
-    zoom = Zoom.around(points, side).moved(across, down, math.exp(rng.normal(0, _BOX_SCALE)))
+    across, down, growth = rng.normal(0, rng.uniform(*_BOX_SHIFTS), 3)
+    zoom = Zoom.around(points, side).moved(across, down, math.exp(1.7 * growth))
     return zoom, zoom.from_optical(pose)
 
 

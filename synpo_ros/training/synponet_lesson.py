@@ -37,6 +37,8 @@ class Schedule:
     Attributes:
         muon: Muon at a rate that rises and falls, in place of Adam at a constant one.
         dynamic: Augment a picture afresh at each use, rather than once.
+        eased: The share of the pictures over which backgrounds fade in. Amid clutter, a new
+            network takes hundreds of steps to find the object at all.
     """
 
     samples: int
@@ -46,10 +48,13 @@ class Schedule:
     rate: float
     muon: bool = False
     dynamic: bool = True
+    eased: float = 0.0
 
 
 SCHEDULES = {
-    "default": Schedule(samples=200_000, pictures=4096, epochs=4, batch=64, rate=3e-3, muon=True),
+    "default": Schedule(
+        samples=200_000, pictures=1024, epochs=4, batch=64, rate=4e-3, muon=True, eased=0.12
+    ),
     "paper": Schedule(samples=800 * 40_000, pictures=40_000, epochs=800, batch=16, rate=2e-4),
 }
 
@@ -79,6 +84,7 @@ class SynpoNetLesson:
         schedule = schedule or SCHEDULES[settings.size]
         self.schedule = replace(schedule, samples=settings.samples or schedule.samples)
         self.steps = math.ceil(self.schedule.samples / schedule.batch)
+        self._eased_pictures = schedule.eased * self.schedule.samples / schedule.epochs
         self.seed = settings.seed
         self.subject = Subject(mesh, settings.upright)
         self.backgrounds = Backgrounds(settings.backgrounds, variant.side, variant.side)
@@ -104,8 +110,12 @@ class SynpoNetLesson:
         else:
             zoom, pose = zoomed_view(rng, self.subject, variant.side)
         background, look = self.backgrounds.pick(rng), random_look(rng, self.subject)
+        clutter = min((number + 1) / max(self._eased_pictures, 1), 1.0) ** 2
+        if clutter < 1:
+            flat = np.full_like(background, rng.integers(256))
+            background = cv2.addWeighted(background, clutter, flat, 1 - clutter, 0)
         rgb = render_over(background, self.subject, pose, zoom.camera, *look)
-        if not variant.whole_frame and rng.random() < 0.4:
+        if not variant.whole_frame and rng.random() < 0.4 * clutter:
             self.backgrounds.cover(rng, rgb)
         if variant.whole_frame and rng.random() < 0.25:
             centre = zoom.camera.project(pose[:3] @ np.append(self.subject.centre, 1))
