@@ -11,7 +11,7 @@ from synpo_ros.estimation.ransac import hypothesise, match_cells
 from synpo_ros.networks.region_table import RegionTable
 
 # As a share of the object's usual silhouette.
-_MIN_SUPPORT = 0.035
+_MIN_SUPPORT = 0.09
 _STARTS = 3
 # In diameters.
 _SEED_RADIUS, _REACH = 0.25, 0.8

@@ -1,0 +1,84 @@
+"""Shapes that leave directions free, and weak depth. Refinement needs no trained network."""
+
+import math
+
+import numpy as np
+import pytest
+import trimesh
+from scenery import CAMERA, box, photo, standing, viewpoint
+
+from synpo_ros import Estimator, Tracker
+from synpo_ros.estimation.scoring import prior_weights
+from synpo_ros.evaluation.pose_errors import nudge, pose_error
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.symmetry_search import find_symmetry
+from synpo_ros.geometry.transforms import make_pose, rotation_angle, transform_points
+from synpo_ros.networks.model import Model
+from synpo_ros.networks.model_file import load_model
+from synpo_ros.resources import shipped_file
+from synpo_ros.settings import TrainSettings
+from synpo_ros.synthesis.sensor import sense_depth
+from synpo_ros.training.region_labels import RegionLabels
+from synpo_ros.training.surface_arrays import surface_arrays
+
+
+def untrained(mesh):
+    """A model of the mesh with another object's network, which refinement does not use."""
+    demo, symmetry = load_model(shipped_file("models/demo.synpo")), find_symmetry(mesh)
+    arrays = demo.arrays | surface_arrays(mesh) | RegionLabels(mesh, symmetry).table.to_arrays()
+    arrays["score_weights"] = prior_weights()
+    return Model("part", mesh, symmetry, TrainSettings(), demo.networks, arrays)
+
+
+def test_one_flat_face_leaves_three_directions_free():
+    estimator = Estimator(untrained(box(1.2, 1.0, 0.05)), min_score=0)
+    rgb, depth = np.full((480, 640, 3), 128, np.uint8), np.full((480, 640), 0.5, np.float32)
+    depth += np.random.default_rng(0).normal(0, 0.0005, depth.shape).astype(np.float32)
+    found = estimator.refine("part", make_pose(np.eye(3), [0.01, 0.02, 0.53]), rgb, CAMERA, depth)
+    assert found.pose[:3, 3] == pytest.approx([0.01, 0.02, 0.525], abs=5e-4)
+    spread = np.sqrt(np.diag(found.covariance))
+    assert spread[[0, 1, 5]].min() > 0.1
+    assert spread[[2, 3, 4]].max() < 0.01
+
+
+def test_a_flat_part_in_smeared_depth():
+    plate = box(0.09, 0.05, 0.004)
+    model, to_camera = untrained(plate), viewpoint(elevation=1.3)
+    estimator = Estimator(model, min_score=0)
+    for seed in range(8):
+        rng, pose = np.random.default_rng(seed), standing(plate, turn=seed)
+        rgb, depth = photo([(plate, pose)], to_camera)
+        depth, truth = sense_depth(rng, depth, CAMERA.fx, stereo=True), to_camera @ pose
+        start = nudge(rng, truth, plate.centre, math.radians(5), 0.004)
+        error = np.linalg.inv(truth) @ estimator.refine("part", start, rgb, CAMERA, depth).pose
+        assert np.linalg.norm(error[:2, 3]) < 0.001
+        assert abs(math.degrees(math.atan2(error[1, 0], error[0, 0]))) < 1
+
+
+def test_a_far_origin_changes_only_the_frame():
+    near = box(0.08, 0.05, 0.03)
+    far = Mesh(near.vertices + np.array([0.3, -0.2, 0.1]), near.faces)
+    model, truth = untrained(far), viewpoint() @ standing(far)
+    rgb, depth = photo([(far, standing(far))], noise=0)
+    start = nudge(np.random.default_rng(0), truth, far.centre, 0.2, 0.008)
+    found = Estimator(model).refine("part", start, rgb, CAMERA, depth)
+    assert pose_error(model, found.pose, truth)[0] < 0.001
+    assert np.trace(found.covariance[:3, :3]) > (0.3 * 0.002) ** 2
+
+
+@pytest.mark.parametrize("round_part", [False, True])
+def test_a_still_symmetric_part_neither_flips_nor_spins(round_part):
+    can = trimesh.creation.cylinder(0.03, 0.08, sections=64)
+    mesh = Mesh(np.array(can.vertices), can.faces.astype(np.int32))
+    mesh = mesh if round_part else box(0.08, 0.05, 0.03)
+    tracker, truth = Tracker(Estimator(untrained(mesh))), viewpoint() @ standing(mesh)
+    (rgb, exact), poses = photo([(mesh, standing(mesh))]), []
+    for index in range(50):
+        depth = sense_depth(np.random.default_rng(index), exact, CAMERA.fx, stereo=False)
+        start = None if index else [("part", truth)]
+        (found,) = tracker.update(rgb, CAMERA, depth, index / 30, start_poses=start)
+        poses.append(found.pose)
+    assert np.degrees(rotation_angle(np.array(poses), poses[0])).max() < 2
+    assert np.linalg.norm(transform_points(np.linalg.inv(truth), poses[-1][:3, 3])) < 0.002
+    axis = truth[:3, 2]
+    assert (axis @ found.covariance[3:, 3:] @ axis > 1) == round_part

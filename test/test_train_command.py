@@ -1,0 +1,69 @@
+"""The main job through the command line."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from scenery import CAMERA, box, photo, standing, viewpoint
+
+from synpo_ros import Estimator
+from synpo_ros.evaluation.pose_errors import pose_error
+from synpo_ros.geometry.mesh_files import write_ply
+
+
+def synpo(*arguments):
+    command = [sys.executable, "-m", "synpo_ros.cli.main", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_a_briefly_trained_model_finds_its_brick(tmp_path):
+    brick = box(0.09, 0.06, 0.035)
+    write_ply(tmp_path / "mesh.ply", brick, "mm")
+    output = tmp_path / "brick.synpo"
+    run = synpo("train", tmp_path / "mesh.ply", "--units", "mm", "-o", output, "--samples", 6000)
+    assert run.returncode == 0, run.stderr
+    assert "Symmetry: 4 orientations" in run.stdout
+    assert "Self-test" in run.stdout
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["brick.synpo", "mesh.ply"]
+    estimator = Estimator([output])
+    rgb, depth = photo([(brick, standing(brick))], noise=0)
+    (found,) = estimator.estimate(rgb, CAMERA, depth)
+    assert found.name == "brick"
+    truth = viewpoint() @ standing(brick)
+    metres, radians = pose_error(estimator.models["brick"], found.pose, truth)
+    assert metres < 0.002
+    assert radians < 0.04
+
+
+@pytest.mark.parametrize("contents", [None, b"", b"ply\nformat nonsense"])
+def test_a_bad_mesh_gets_one_line_and_the_old_model_stays(tmp_path, contents):
+    mesh, output = tmp_path / "mesh.ply", tmp_path / "old.synpo"
+    output.write_bytes(b"earlier")
+    if contents is not None:
+        mesh.write_bytes(contents)
+    run = synpo("train", mesh, "--units", "mm", "-o", output)
+    assert run.returncode != 0
+    assert len(run.stderr.splitlines()) == 1
+    assert "mesh.ply" in run.stderr
+    assert output.read_bytes() == b"earlier"
+
+
+def test_demo(tmp_path):
+    run = synpo("demo", "-o", tmp_path / "demo.png")
+    errors = [float(line.split(": ")[1].split()[0]) for line in run.stdout.splitlines()[1:]]
+    assert errors
+    assert max(errors) < 2
+    assert (tmp_path / "demo.png").stat().st_size > 10_000
+
+
+def test_benchmark():
+    results = json.loads(synpo("benchmark", "--frames", 3, "--json").stdout)
+    assert results["search"]["right"] > 0
+    assert results["refine"]["right"] > 0
+
+
+def test_the_real_drillers(driller_model, real_data):
+    run = synpo("evaluate", driller_model, "--bop", real_data / "lm" / "test" / "000008", "--json")
+    assert run.returncode == 0, run.stderr
+    print(run.stdout)
