@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from synpo_ros import __version__
-from synpo_ros.cli import estimate, evaluate, generate, inspection, label, train
+from synpo_ros.cli import benchmark, demo, estimate, evaluate, generate, inspection, label, train
 from synpo_ros.errors import SynpoError
 from synpo_ros.extras import EXTRAS, install_command
 
@@ -19,12 +19,14 @@ app = typer.Typer(
 )
 
 
+app.command()(demo.demo)
 app.command()(inspection.inspect)
 app.command()(train.train)
 app.command()(estimate.estimate)
 app.command()(evaluate.evaluate)
 app.command()(generate.generate)
 app.command()(label.label)
+app.command()(benchmark.benchmark)
 
 
 def _print_version(asked: bool) -> None:
