@@ -16,7 +16,6 @@ from synpo_ros.files import PathLike, one_line, read_text
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.image_files import IMAGE_SUFFIXES, read_colour, read_depth
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.mesh_files import load_mesh, read_mesh_file
 from synpo_ros.geometry.symmetry import about_point, turns_about
 from synpo_ros.geometry.transforms import make_pose
 
@@ -119,13 +118,17 @@ class BopDataset:
 
     def mesh(self, object_id: int) -> Mesh:
         """As training would load it."""
+        from synpo_ros.geometry.mesh_files import load_mesh  # trimesh is slow to import
+
         return load_mesh(self._models("models", "models_cad") / mesh_name(object_id), "mm")
 
     def scoring_mesh(self, object_id: int) -> Mesh:
         """The one that BOP scores with, vertex for vertex."""
+        from synpo_ros.geometry.mesh_files import read_mesh_file
+
         path = self._models("models_eval", "models", "models_cad") / mesh_name(object_id)
         mesh = read_mesh_file(path)[0]
-        return replace(mesh, vertices=mesh.vertices * MM)
+        return Mesh(mesh.vertices * MM, mesh.faces)
 
     def _models(self, *names: str) -> Path:
         return next(

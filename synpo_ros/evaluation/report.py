@@ -69,10 +69,11 @@ def _chart(metric: str, tallies: dict[str, Tally]) -> str:
     parts = []
     for fifth in range(6):
         x, y = left + width * fifth / 5, bottom - height * fifth / 5
+        limit = limits[-1] * fifth / 5
         parts += [
             f'<line x1="{left}" x2="{left + width}" y1="{y}" y2="{y}"/>',
             f'<text x="{left - 5}" y="{y + 4}" text-anchor="end">{20 * fifth}%</text>',
-            f'<text x="{x}" y="{bottom + 16}" text-anchor="middle">{limits[-1] * fifth / 5:g}</text>',
+            f'<text x="{x}" y="{bottom + 16}" text-anchor="middle">{limit:g}</text>',
         ]
     for name, tally in tallies.items():
         places = zip(left + width * limits / limits[-1], bottom - height * tally.curve(metric))

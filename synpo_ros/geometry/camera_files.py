@@ -14,13 +14,13 @@ from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 
 MAX_CAMERA_BYTES = 2**20
 
-# Keys are compared in lower case, without underscores and spaces.
+# Keys are compared in lower case, without dashes, underscores and spaces.
 _MATRIX_KEYS = "cameramatrix", "k", "camk", "intrinsicmatrix", "mtx"
 _DISTORTION_KEYS = (
     *("distortioncoefficients", "distortion", "distortioncoeffs", "distcoeffs", "distcoeff"),
     *("dist", "coeffs", "d"),
 )
-_COEFFICIENT_KEYS = "k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6"
+_COEFFICIENT_KEYS: tuple[str, ...] = "k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6"
 _MODEL_NAMES = {"brown_conrady": "plumb_bob", "radtan": "plumb_bob", "fisheye": "equidistant"}
 
 Size = tuple[int, int]
@@ -117,7 +117,10 @@ def _ini_fields(rows: list[str], source: str) -> dict[str, Any]:
 def _plain_keys(document: object, source: str) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise _no_intrinsics(source)
-    return {re.sub("[_ ]", "", key.lower()): value for key, value in document.items()}
+    fields = {re.sub(r"[-_\s]", "", key.lower()): value for key, value in document.items()}
+    if len(fields) < len(document):
+        raise SynpoError(f"{source} gives one key twice, in different spellings")
+    return fields
 
 
 def _no_intrinsics(source: str) -> SynpoError:
@@ -157,7 +160,13 @@ def _from_fields(fields: dict[str, Any], source: str) -> Calibration:
         else ""
     )
     model = "equidistant" if any(numbers("fisheyemodel")) else _MODEL_NAMES.get(model, model)
-    names = ("k1", "k2", "k3", "k4") if model == "equidistant" else _COEFFICIENT_KEYS
+    names = _COEFFICIENT_KEYS if "k4" in fields else _COEFFICIENT_KEYS[:5]
+    names = ("k1", "k2", "k3", "k4") if model == "equidistant" else names
+    unread = [key for key in fields if re.search("distort|coeff", key) and key != "distortionmodel"]
+    if unread and not any(key in fields for key in (*_DISTORTION_KEYS, "k1")):
+        raise SynpoError(
+            f"{source}: rename {unread[0]} to distortion_coefficients (k1, k2, p1, p2, k3)"
+        )
     distortion = numbers(*_DISTORTION_KEYS) or [sum(numbers(name)) for name in names]
 
     # BOP's scale is in millimetres (1 or 0.1), and RealSense's in metres (0.001 or less).

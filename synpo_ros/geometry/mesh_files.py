@@ -9,12 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import trimesh
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.extras import require
 from synpo_ros.files import PathLike, check_readable, one_line, read_bytes, write_atomically
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.mesh_looks import join_bodies, vertex_colours
+from synpo_ros.geometry.mesh_looks import SideFiles, join_bodies, vertex_colours
 from synpo_ros.geometry.topology import orient, weld
 
 METRES_PER_UNIT = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254, "ft": 0.3048, "um": 1e-6}
@@ -23,7 +24,7 @@ MAX_MESH_BYTES = 512 * 2**20
 SIZE_RANGE = 0.002, 5.0  # metres, of the longest side
 
 _CLOUDS = ("pcd", "xyz")
-_FORMATS = ("stl", "obj", "ply", "off", "glb", "gltf", "dae", "3mf", "step", "stp", *_CLOUDS)
+_FORMATS = ("stl", "obj", "ply", "glb", "gltf", "dae", "3mf", "step", "stp", *_CLOUDS)
 _UNIT_SPELLINGS = {
     "mm": "millimet(er|re)s?",
     "cm": "centimet(er|re)s?",
@@ -51,6 +52,8 @@ def load_mesh_and_unit(path: PathLike, units: str | None = None) -> tuple[Mesh, 
     given = None if units is None else _metres_per(units)
     mesh, stated = read_mesh_file(path)
     unit = given or stated
+    if len(mesh.faces) and len((mesh := weld(mesh)).faces) == 0:
+        raise SynpoError(f"the mesh {path} has no surface: all its faces have zero area")
     sides = np.ptp(mesh.bounds, axis=0)
     if unit is None:
         raise SynpoError(f"{path} does not state its unit: {_readings(sides)}")
@@ -65,10 +68,7 @@ def load_mesh_and_unit(path: PathLike, units: str | None = None) -> tuple[Mesh, 
     if len(mesh.faces) == 0:
         from synpo_ros.geometry.point_clouds import mesh_point_cloud
 
-        mesh = mesh_point_cloud(mesh, path)
-    mesh = weld(mesh)
-    if len(mesh.faces) == 0:
-        raise SynpoError(f"the mesh {path} has no surface: all its faces have zero area")
+        mesh = weld(mesh_point_cloud(mesh, path))
     return orient(mesh), unit
 
 
@@ -96,8 +96,6 @@ def read_mesh_file(path: PathLike) -> tuple[Mesh, float | None]:
 
 def write_ply(path: PathLike, mesh: Mesh, units: str) -> None:
     """Binary PLY. A texture becomes vertex colours."""
-    import trimesh
-
     vertices, colours = mesh.vertices / _metres_per(units), vertex_colours(mesh)
     body = trimesh.Trimesh(vertices, mesh.faces, vertex_colors=colours, process=False)
     write_atomically(path, trimesh.exchange.ply.export_ply(body))
@@ -108,12 +106,11 @@ def _parse(path: Path, kind: str) -> tuple[Mesh, float | None]:
         from synpo_ros.geometry.point_clouds import read_point_cloud
 
         return read_point_cloud(path, kind), None
-    import trimesh
-
     data = read_bytes(path, "mesh", MAX_MESH_BYTES)
     _check_declared_size(path, kind, data)
-    resolver = trimesh.resolvers.FilePathResolver(str(path))
-    scene = trimesh.load_scene(io.BytesIO(data), kind, resolver=resolver, process=False)
+    if kind == "obj" or (kind == "stl" and _is_text_stl(data)):
+        data = data.decode("utf-8-sig", errors="replace").encode()
+    scene = trimesh.load_scene(io.BytesIO(data), kind, resolver=SideFiles(path), process=False)
     mesh = join_bodies(scene, path, MAX_FACES)
     if kind in ("step", "stp"):  # its reader has already converted to metres
         unit = _step_unit(data)
@@ -132,8 +129,12 @@ def _check_declared_size(path: Path, kind: str, data: bytes) -> None:
         unpacked = sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist())
         if unpacked > MAX_MESH_BYTES:
             raise SynpoError(f"{path} unpacks to more than the limit of {MAX_MESH_BYTES >> 20} MB")
-    if kind == "stl" and (len(data) - 84) // 50 > MAX_FACES and b"facet" not in data[:1024]:
-        raise _too_many_faces(path, (len(data) - 84) // 50)
+    if kind == "stl" and not _is_text_stl(data):
+        count = int.from_bytes(data[80:84], "little")
+        if len(data) != 84 + 50 * count:
+            raise ValueError("its length does not match the number of faces that it declares")
+        if count > MAX_FACES:
+            raise _too_many_faces(path, count)
     if kind == "ply":
         header, _, body = data.partition(b"end_header")
         counts = {name: int(n) for name, n in re.findall(rb"\nelement +(\w+) +(\d+)", header)}
@@ -141,6 +142,11 @@ def _check_declared_size(path: Path, kind: str, data: bytes) -> None:
             raise _too_many_faces(path, counts[b"face"])
         if b"format ascii" in header and body.rstrip().count(b"\n") < sum(counts.values()):
             raise SynpoError(f"the mesh {path} is cut short: it has fewer rows than it declares")
+
+
+def _is_text_stl(data: bytes) -> bool:
+    """A binary one may start with "solid" too, but has zeros among its numbers."""
+    return b"\0" not in data[:4096] and b"facet" in data[:4096].lower()
 
 
 def _too_many_faces(path: PathLike, count: int) -> SynpoError:

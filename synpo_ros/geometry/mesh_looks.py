@@ -1,11 +1,14 @@
 """From the bodies and materials that trimesh reads to one mesh with one look."""
 
+import logging
 import math
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+from trimesh.resolvers import FilePathResolver
+from trimesh.visual.color import to_rgba
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.mesh import Mesh
@@ -14,6 +17,27 @@ from synpo_ros.geometry.transforms import transform_points
 
 MAX_TEXTURE_SIDE = 2048
 _UNPAINTED = (160, 160, 160)
+
+log = logging.getLogger(__name__)
+
+
+class SideFiles(FilePathResolver):
+    """Finds materials and textures beside a mesh, and warns where trimesh would say nothing."""
+
+    def __init__(self, mesh: Path) -> None:
+        super().__init__(str(mesh))
+        self._mesh = mesh
+
+    def get(self, name: str) -> bytes:
+        try:
+            data = super().get(name.replace("\\", "/"))
+        except (OSError, ValueError):
+            log.warning(
+                "%s names %r, which is not beside it: its colours are lost", self._mesh, name
+            )
+            raise
+        is_text = name.strip().lower().endswith(".mtl")
+        return data.decode("utf-8-sig", errors="replace").encode() if is_text else data
 
 
 def join_bodies(scene: Any, path: Path, max_faces: int) -> Mesh:
@@ -86,8 +110,6 @@ def _convert(body: Any, pose: np.ndarray) -> Mesh:
             vertices, faces, None, uv, cv2.resize(texture, size, interpolation=cv2.INTER_AREA)
         )
     if "color" in visual.vertex_attributes:  # glTF's vertex colours, beside a material
-        from trimesh.visual.color import to_rgba
-
         colours = np.asarray(visual.vertex_attributes["color"])
         colours = colours / 65535 if colours.dtype == np.uint16 else colours
         return Mesh(vertices, faces, to_rgba(colours)[:, :3].copy())

@@ -57,6 +57,8 @@ def mesh_point_cloud(points: Mesh, path: PathLike) -> Mesh:
     gaps, nearest = tree.query(vertices)
     spacing = np.median(tree.query(scaled, 7)[0][:, -1])
     faces = faces[(gaps[faces] < 1.5 * spacing).all(1)]
+    if len(faces) == 0:
+        raise SynpoError(f"the points of {path} do not lie on a surface")
     colours = None if points.colours is None else points.colours[kept][nearest]
     return Mesh(vertices * size + centre, faces, colours)
 

@@ -129,13 +129,14 @@ def _transfer_colours(shape: Mesh, source: Mesh) -> Mesh:
 
     assert source.colours is not None
     count = len(shape.vertices)
-    if not np.ptp(source.colours, axis=0).any():
-        return replace(shape, colours=np.repeat(source.colours[:1], count, axis=0))
+    if not has_real_colours(source):  # blending paints would make them look like a scan
+        middles = cKDTree(source.vertices[source.faces].mean(1), balanced_tree=False)
+        return replace(
+            shape, colours=source.colours[source.faces[middles.query(shape.vertices)[1], 0]]
+        )
     points, _, colours = sample_surface(source, 16 * count, np.random.default_rng(0))
     assert colours is not None
     nearest = colours[cKDTree(points).query(shape.vertices)[1]]
-    if not has_real_colours(source):  # blending paints would make them look like a scan
-        return replace(shape, colours=nearest)
     sums, weights = nearest.astype(float), np.ones(count)
     owners = cKDTree(shape.vertices).query(points)[1]
     np.add.at(sums, owners, colours)

@@ -1,0 +1,167 @@
+"""Images and depth on disk, the checks on a frame, and writing safely."""
+
+import errno
+import os
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from synpo_ros import SynpoError
+from synpo_ros.evaluation.recordings import find_images
+from synpo_ros.files import write_atomically
+from synpo_ros.geometry.frame_checks import check_frame
+from synpo_ros.geometry.image_files import read_colour, read_depth, write_image
+from synpo_ros.synthesis.frames import plain_camera
+
+CAMERA = plain_camera(160, 120)
+RGB = np.random.default_rng(0).integers(0, 256, (120, 160, 3), np.uint8)
+MILLIMETRES = np.linspace(600, 1200, 120 * 160).reshape(120, 160).astype(np.uint16)
+METRES = (MILLIMETRES / 1000).astype(np.float32)
+
+
+def store(path, pixels):
+    np.save(path, pixels) if path.suffix == ".npy" else cv2.imwrite(str(path), pixels)
+    return path
+
+
+def test_colour_keeps_its_channel_order_whatever_the_file_holds(tmp_path):
+    Image.fromarray(RGB).convert("RGBA").save(tmp_path / "bild ü.png")
+    assert (read_colour(tmp_path / "bild ü.png") == RGB).all()
+    write_image(tmp_path / "new" / "a.PNG", RGB)
+    assert (np.array(Image.open(tmp_path / "new" / "a.PNG")) == RGB).all()
+    grey = RGB[..., 0]
+    for pixels in (grey, grey.astype(np.uint16) << 4, grey.astype(np.uint16) << 8):
+        assert (read_colour(store(tmp_path / "grey.png", pixels)) == grey[..., None]).all()
+
+
+def test_exif_rotation_is_ignored_as_the_calibration_ignores_it(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(RGB).save(tmp_path / "phone.jpg", exif=exif)
+    assert read_colour(tmp_path / "phone.jpg").shape == RGB.shape
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels", "scale"),
+    [
+        ("a.png", MILLIMETRES, None),
+        ("a.png", MILLIMETRES * 8, 0.000125),
+        ("a.tif", MILLIMETRES, None),
+        ("a.tiff", METRES, None),
+        ("a.npy", METRES.astype(">f8"), None),
+        ("a.npy", np.asfortranarray(MILLIMETRES)[..., None], None),
+        ("a.npy", MILLIMETRES.astype(np.float32), 0.001),
+    ],
+)
+def test_depth_is_metres_in_every_form(tmp_path, name, pixels, scale):
+    depth = read_depth(store(tmp_path / name, pixels), scale)
+    assert depth.dtype == np.float32
+    np.testing.assert_allclose(depth, METRES, rtol=1e-6)
+
+
+def test_missing_readings_become_zero(tmp_path):
+    floats = np.array([[np.nan, np.inf, -np.inf, -1, 0, 2]])
+    assert read_depth(store(tmp_path / "a.npy", floats)).tolist() == [[0, 0, 0, 0, 0, 2]]
+    assert not read_depth(store(tmp_path / "a.png", np.uint16([[0, 65535]]))).any()
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels", "cause"),
+    [
+        ("picture.png", RGB, "raw depth"),
+        ("eight.png", RGB[..., 0], "raw depth"),
+        ("pickle.npy", np.array([{}]), "cannot read"),
+        ("wide.png", np.zeros((1, 9000), np.uint16), "8192"),
+    ],
+)
+def test_what_is_not_depth_is_refused(tmp_path, name, pixels, cause):
+    with pytest.raises(SynpoError, match=cause):
+        read_depth(store(tmp_path / name, pixels))
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.npy"])
+@pytest.mark.parametrize("kept", [0, 0.001, 0.6])
+def test_a_file_cut_short_is_refused_quietly(tmp_path, capfd, name, kept):
+    path = store(tmp_path / name, RGB)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(SynpoError, match=name):
+        read_depth(path) if name == "a.npy" else read_colour(path)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("depth", "cause"),
+    [
+        (METRES * 1000, "millimetres: multiply depth_scale"),
+        (METRES / 1000, "scaled twice"),
+        (METRES * 10, "set depth_scale to 0.0001"),
+        (METRES * 8, "or 0.000125"),
+        (MILLIMETRES, r"depth \* 0.001"),
+        (METRES[::2, ::2], "80x60 but the colour image is 160x120.*align_depth"),
+    ],
+)
+def test_depth_in_the_wrong_unit_or_size_is_an_error(depth, cause):
+    with pytest.raises(SynpoError, match=cause):
+        check_frame(RGB, CAMERA, depth, 3.0)
+
+
+def test_odd_but_honest_depth_passes():
+    before_a_far_wall = np.full((480, 640), 8, np.float32)
+    before_a_far_wall[200:230, 300:330] = 2.5
+    rgb = np.zeros((480, 640, 3), np.uint8)
+    assert check_frame(rgb, plain_camera(), before_a_far_wall, 3.0) is None
+    holes = np.where(RGB[..., 0] > 60, np.inf, METRES)
+    for depth, reach in [
+        (0 * METRES, 3),
+        (METRES * np.nan, 3),
+        (holes, 3),
+        (METRES, 0.3),
+        (METRES * 8, 9),
+    ]:
+        assert check_frame(RGB, CAMERA, depth, reach) is None
+
+
+@pytest.mark.parametrize(
+    "rgb", [RGB / 255, RGB[..., 0], np.dstack([RGB, RGB[..., 0]]), None, RGB[1:]]
+)
+def test_a_wrong_colour_array_is_refused(rgb):
+    with pytest.raises(SynpoError, match=r"rgb must be|calibrated for 160x120"):
+        check_frame(rgb, CAMERA, None, 3.0)
+
+
+def test_frames_are_paired_by_number_in_natural_order(tmp_path):
+    for number in (10, 9, 100):
+        (tmp_path / f"{number}-color.jpg").touch()
+        (tmp_path / f"{number:04d}-depth.png").touch()
+    pairs = find_images(tmp_path / "*-color.jpg", tmp_path / "*-depth.png")
+    assert [(rgb.name, depth.name) for rgb, depth in pairs] == [
+        (f"{number}-color.jpg", f"{number:04d}-depth.png") for number in (9, 10, 100)
+    ]
+    with pytest.raises(SynpoError, match="the same files"):
+        find_images(tmp_path, tmp_path)
+    (tmp_path / "0010-depth.png").rename(tmp_path / "0011-depth.png")
+    with pytest.raises(SynpoError, match="10-color"):
+        find_images(tmp_path / "*-color.jpg", tmp_path / "*-depth.png")
+
+
+def test_a_full_disk_leaves_the_earlier_file_and_no_litter(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_atomically(tmp_path / "a", b"earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(SynpoError, match="No space left"):
+        write_atomically(tmp_path / "a", b"later")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
+
+
+def test_writing_follows_links_and_refuses_what_is_not_a_file(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "a")
+    write_atomically(tmp_path / "link", b"x")
+    assert (tmp_path / "a").read_bytes() == b"x"
+    os.mkfifo(tmp_path / "pipe")
+    for path in (tmp_path, tmp_path / "pipe", tmp_path / "a" / "b"):
+        with pytest.raises(SynpoError, match="cannot write"):
+            write_atomically(path, b"x")
