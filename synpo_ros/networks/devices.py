@@ -7,11 +7,15 @@ import os
 from synpo_ros.errors import SynpoError
 
 
+def all_cores() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def usable_cores() -> int:
-    """The cores that this process may use, and no more than OMP_NUM_THREADS."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    """All the cores, but no more than OMP_NUM_THREADS."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores or 1, int(asked)) if asked.isdecimal() and int(asked) else cores or 1
+    return min(all_cores(), int(asked)) if asked.isdecimal() and int(asked) else all_cores()
 
 
 def resolve_device(device: str) -> str:

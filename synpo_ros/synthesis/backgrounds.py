@@ -33,7 +33,7 @@ class Backgrounds:
 
     def __init__(self, folder: str, width: int, height: int) -> None:
         self._size = width, height
-        self._paths = _list_photos(folder) if folder else []
+        self._paths = list_photos(folder) if folder else []
         self._kept = []
         if max(width, height) < _KEPT_SIDE:
             step = math.ceil(len(self._paths) / MAX_KEPT_PHOTOS) or 1
@@ -90,7 +90,7 @@ def _cluttered_table(number: int) -> np.ndarray:
     return cv2.resize(rgb, (_KEPT_SIDE, _KEPT_SIDE), interpolation=cv2.INTER_AREA)
 
 
-def _list_photos(folder: str) -> list[Path]:
+def list_photos(folder: str) -> list[Path]:
     root = Path(folder).expanduser()
     if not root.is_dir():
         raise SynpoError(f"the backgrounds {folder} are not a folder")

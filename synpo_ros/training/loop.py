@@ -19,7 +19,7 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.networks.devices import resolve_device, usable_cores
+from synpo_ros.networks.devices import all_cores, resolve_device, usable_cores
 from synpo_ros.training.checkpoint import Checkpoint, Learner
 from synpo_ros.training.precision import MixedPrecision, fast_dtype
 
@@ -100,7 +100,8 @@ def fit(
             losses.append(_learn(lesson, runner, learner, batch))
             done = min(step + processes, lesson.steps)
             report(done, losses)
-            if checkpoint and rank == 0 and time.monotonic() - saved_at >= checkpoint.interval:
+            due = checkpoint and time.monotonic() - saved_at >= checkpoint.interval
+            if checkpoint and rank == 0 and (due or done == lesson.steps):
                 checkpoint.save(learner, done)
                 saved_at = time.monotonic()
     network.zero_grad()
@@ -147,6 +148,9 @@ def _check_same_start(first: int, device: torch.device) -> None:
 def _share_cores(device: torch.device, workers: int | None) -> tuple[int, int]:
     """How many processes make batches, and how many threads learn from them."""
     cores = usable_cores()
+    if device.type == "cuda" and "LOCAL_WORLD_SIZE" in os.environ:
+        # torchrun sets OMP_NUM_THREADS=1 by itself, and one core cannot feed a GPU.
+        cores = max(all_cores() // int(os.environ["LOCAL_WORLD_SIZE"]), 1)
     if workers is None:
         workers = min(cores - 1 if device.type == "cuda" else cores // 2, _MAX_WORKERS)
     return workers, max(cores - workers, 1)

@@ -101,8 +101,8 @@ class SynpoNetLesson:
             adjusted=variant.adjusted,
         )
 
-    def picture(self, number: int) -> tuple[np.ndarray, np.ndarray]:
-        """A render before augmentation, and its target."""
+    def picture(self, number: int) -> tuple[np.ndarray, Zoom, np.ndarray]:
+        """A render before augmentation, its zoom, and the object's pose in the zoom's frame."""
         rng, variant = np.random.default_rng([self.seed, 0, number]), self.variant
         if variant.whole_frame:
             zoom = Zoom(np.eye(3), variant.frame_camera)
@@ -120,7 +120,7 @@ class SynpoNetLesson:
         if variant.whole_frame and rng.random() < 0.25:
             centre = zoom.camera.project(pose[:3] @ np.append(self.subject.centre, 1))
             rgb = _through_narrower_camera(rng, rgb, centre)
-        return rgb, self.coder.encode(pose, zoom)
+        return rgb, zoom, pose
 
     def batch(self, step: int) -> dict[str, np.ndarray]:
         schedule = self.schedule
@@ -129,10 +129,10 @@ class SynpoNetLesson:
             epoch, place = divmod(use, schedule.pictures)
             first = epoch // schedule.epochs * schedule.pictures
             number = first + int(_shuffled(schedule.pictures, epoch)[place])
-            rgb, target = self._kept_picture(number)
+            rgb, zoom, pose = self._kept_picture(number)
             rng = np.random.default_rng([self.seed, 1, use if schedule.dynamic else number])
             images.append(self.variant.network_input(augment(rng, rgb)))
-            targets.append(target)
+            targets.append(self.coder.encode(pose, zoom))
         return {"images": np.stack(images), "targets": np.stack(targets)}
 
     def loss(self, network: nn.Module, batch: dict[str, torch.Tensor]) -> torch.Tensor:
