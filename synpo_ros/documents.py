@@ -26,8 +26,12 @@ def parse_document(text: str, source: str) -> Any:
     """Nested dicts and lists of strings, from YAML (its first document, OpenCV's too) or JSON."""
     try:
         if re.match(r'\s*(\[\s*)?\{\s*"', text):  # YAML would refuse JSON's tabs
-            return json.loads(text, object_pairs_hook=_unique, parse_float=str, parse_int=str)
-        return next(yaml.load_all(re.sub(r"\A%YAML[: ]1\.\d", "", text), _TextLoader), None)
+            return json.loads(
+                text, object_pairs_hook=_unique, parse_float=str, parse_int=str, parse_constant=str
+            )
+        # OpenCV misspells the version line, and text pasted from a web page has no-break spaces.
+        text = re.sub(r"(?m)^%YAML[: ]1\.\d", "", text).replace("\xa0", " ")
+        return next(yaml.load_all(text, _TextLoader), None)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise SynpoError(f"{source}{line}: {error.problem}") from error

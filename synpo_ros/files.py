@@ -1,6 +1,7 @@
 """Reading within a limit, and writing without losing what was there."""
 
 import contextlib
+import io
 import os
 import secrets
 from collections.abc import Iterator
@@ -44,7 +45,8 @@ def read_bytes(path: PathLike, what: str, max_bytes: int) -> bytes:
 
 def read_text(path: PathLike, what: str, max_bytes: int) -> str:
     """UTF-8. Other bytes become U+FFFD, which is harmless in a comment and an error in a number."""
-    return read_bytes(path, what, max_bytes).decode("utf-8-sig", errors="replace")
+    data = io.BytesIO(read_bytes(path, what, max_bytes))
+    return io.TextIOWrapper(data, "utf-8-sig", errors="replace").read()
 
 
 def check_writable(path: PathLike) -> None:

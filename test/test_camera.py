@@ -30,7 +30,10 @@ ROS = (
     f"image_width: 640\nimage_height: 480\ncamera_matrix:\n  rows: 3\n  cols: 3\n  data: {FLAT}\n"
     f"distortion_model: plumb_bob\ndistortion_coefficients:\n  rows: 1\n  cols: 5\n  data: {D}\n"
 )
-INI = f"[image]\nwidth\n640\n; a\nheight\n480\n[left]\ncamera matrix\n{ROWS}distortion\n{' '.join(map(str, D))}\n"
+INI = (
+    f"[image]\nwidth\n640\n; a\nheight\n480\n[left]\ncamera matrix\n{ROWS}"
+    f"distortion\n{' '.join(map(str, D))}\n"
+)
 PLAIN = "fx: 610.5\nfy: 612.25\ncx: 322.5\ncy: 236.75\n"
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
@@ -118,6 +121,8 @@ def test_cameras_are_values():
     [
         ((np.zeros((3, 3)), 640, 480), "not calibrated"),
         ((K * np.nan, 640, 480), "NaN"),
+        ((intrinsic_matrix(1e-300, 600, 320, 240), 640, 480), "in pixels"),
+        ((intrinsic_matrix(600, 600, 1e300, 240), 640, 480), "in pixels"),
         ((K.T, 640, 480), "fx, 0, cx"),
         ((K[:2], 640, 480), "6 numbers"),
         (("K", 640, 480), "numbers only"),
@@ -141,6 +146,8 @@ def test_impossible_cameras_are_refused(arguments, cause):
         (ROS.replace("width: 640", "width: 0640").replace("610.5", "'610.5'"), LENS),
         (f"width: 640\nheight: 480\nd: {D}\nk: {FLAT}\nbinning_x: 0\n---\nk: []\n", LENS),
         (INI, LENS),
+        (f"# a\n{INI}".replace("\n", "\r"), LENS),
+        (f"# a\n%YAML:1.0\n{ROS}".replace(": ", ":\xa0"), LENS),
         (json.dumps({"K": K.tolist(), "dist_coeffs": [D]}, indent="\t"), LENS),
         (json.dumps({"K": K.tolist(), "resolution": [480, 640]}), PINHOLE),
         (json.dumps({"K": K.tolist(), "resolution": [640, 480]}), PINHOLE),
@@ -204,6 +211,8 @@ def test_a_depth_scale_is_read_in_its_writer_s_unit(tmp_path, stated, metres):
         (PLAIN + "FX: 500\n", "twice"),
         (ROS + "binning_x: 2\n", "binning"),
         (PLAIN + "RadialDistortion: [0.1, 0.2]\n", "rename"),
+        (PLAIN.replace("610.5", "3.6"), "not in millimetres"),
+        (ROS.replace("plumb_bob", "9" * 5000), "model '9{39} is not"),
         (INI + INI, "more than one camera"),
         (ROS.encode("utf-16"), "UTF-8"),
         ("name: webcam\n", "no intrinsics"),

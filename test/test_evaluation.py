@@ -197,6 +197,9 @@ def test_the_results_file_round_trips(dataset, tmp_path):
     path.write_text("0,0,1,0.9,1 0 0 0 1 0 0 0 1,0 0 9,-1\n0;0;1\n")
     with pytest.raises(SynpoError, match="line 2"):
         read_results(path)
+    path.write_text(f"0,0,1,0.9,{'x' * 5000},0 0 9,-1\n")
+    with pytest.raises(SynpoError, match=r"line 1: .{1,160}$"):
+        read_results(path)
 
 
 def test_models_are_matched_by_name_or_shape(dataset, caplog):

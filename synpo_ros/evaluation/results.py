@@ -10,7 +10,7 @@ import numpy as np
 from synpo_ros.documents import parse_number
 from synpo_ros.errors import SynpoError
 from synpo_ros.evaluation.bop import MM, pose_from_numbers
-from synpo_ros.files import PathLike, read_text, write_atomically
+from synpo_ros.files import PathLike, one_line, read_text, write_atomically
 
 _HEADER = ["scene_id", "im_id", "obj_id", "score", "R", "t", "time"]
 _MAX_BYTES = 512 * 2**20
@@ -62,5 +62,5 @@ def read_results(path: PathLike) -> dict[tuple[int, int], Answer]:
                 Estimate(object_id, pose, score)
             )
     except (csv.Error, ValueError) as error:
-        raise SynpoError(f"{path}, line {reader.line_num}: {error}") from error
+        raise SynpoError(f"{path}, line {reader.line_num}: {one_line(error)}") from error
     return answers

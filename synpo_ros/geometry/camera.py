@@ -163,10 +163,11 @@ def _checked_matrix(K: ArrayLike) -> np.ndarray:
     fx, skew, _, below, fy, _, *last_row = numbers.tolist()
     if fx == 0 or fy == 0:
         raise SynpoError("the camera is not calibrated: the focal length in its K is zero")
-    if min(fx, fy) < 0 or below != 0 or last_row != [0, 0, 1] or abs(skew) > 0.002 * fx:
+    in_range = min(fx, fy) > 1e-3 and np.abs(numbers).max() < 1e9
+    if not in_range or below != 0 or last_row != [0, 0, 1] or abs(skew) > 0.002 * fx:
         raise SynpoError(
             f"the camera's K is {numbers.tolist()}, but must be [fx, 0, cx, 0, fy, cy, 0, 0, 1] "
-            "with positive focal lengths"
+            "in pixels, with positive focal lengths"
         )
     return numbers.reshape(3, 3)
 
@@ -178,7 +179,7 @@ def _checked_distortion(distortion: ArrayLike | None, model: str) -> np.ndarray 
         return None
     if model not in _COEFFICIENT_COUNTS:
         known = ", ".join(_COEFFICIENT_COUNTS)
-        raise SynpoError(f"the distortion model {model!r} is not one of {known}")
+        raise SynpoError(f"the distortion model {model!r:.40} is not one of {known}")
     if coefficients.size not in _COEFFICIENT_COUNTS[model]:
         counts = " or ".join(map(str, _COEFFICIENT_COUNTS[model]))
         raise SynpoError(f"{model} takes {counts} distortion coefficients, not {coefficients.size}")

@@ -54,6 +54,11 @@ class Calibration:
             camera.check_size(*(size or known))
         except SynpoError as error:
             raise SynpoError(f"{self.source}: {error}") from error
+        if min(camera.fx, camera.fy) < 0.08 * min(camera.width, camera.height):
+            raise SynpoError(
+                f"{self.source}: the focal length is {camera.fx:g}, but must be in pixels, "
+                "not in millimetres or image widths"
+            )
         off_centre = max(abs(camera.cx / camera.width - 0.5), abs(camera.cy / camera.height - 0.5))
         if self.size is None and off_centre > 0.11:
             raise SynpoError(
