@@ -85,7 +85,8 @@ def heaps(model: Model, subject: Subject, count: int, parts: int = 12) -> Iterat
     metres, radians = np.array(errors).T
     good = np.count_nonzero((metres < 0.002) & (radians < math.radians(2)))
     yield f"heaps: {good} of {len(errors)} picks within 2 mm and 2 degrees; no pose {stalls} times"
-    yield f"heaps: median {1000 * np.median(metres):.2f} mm, {np.degrees(np.median(radians)):.2f} deg"
+    metres, radians = np.median(errors, axis=0)
+    yield f"heaps: median error {1000 * metres:.2f} mm and {math.degrees(radians):.2f} degrees"
 
 
 def wrist_camera(model: Model, subject: Subject, runs: int, frames: int = 60) -> Iterator[str]:
@@ -116,7 +117,7 @@ def wrist_camera(model: Model, subject: Subject, runs: int, frames: int = 60) ->
             np.linalg.norm(each - np.mean(each, 0), axis=1).max() for each in places.values()
         ]
     yield f"wrist camera: {changes} id changes; held in {np.mean(held):.1%} of frames"
-    yield f"wrist camera: largest drift {1000 * max(drifts):.2f} mm, median {1000 * np.median(drifts):.2f}"
+    yield f"wrist camera: largest drift {1000 * max(drifts):.2f} mm"
 
 
 def main() -> None:

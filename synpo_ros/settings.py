@@ -72,6 +72,7 @@ class TrainSettings:
     """How a model is trained. The model file keeps them."""
 
     method: str = setting("regions", "What proposes poses.", ("regions", "synponet", "edges"))
+    sensor: str = setting("rgbd", "Whether the camera gives depth as well.", ("rgbd", "rgb"))
     size: str = setting(
         "default", "For synponet and edges, `paper` is the published network.", ("default", "paper")
     )
@@ -86,7 +87,8 @@ class TrainSettings:
         ("auto", "trust", "ignore"),
     )
     symmetry: str = setting("auto", "auto, none, or turns about mesh axes, such as z:inf,x:2.")
-    backgrounds: str = setting("", "For synponet and edges, a folder of photos to render on.")
+    backgrounds: str = setting("", "A folder of photos to render on.")
+    data: str = setting("", "For regions, a BOP data set to learn from in place of new renders.")
     samples: int = setting(0, "Training images to learn from; 0 takes the method's own number.")
     seed: int = setting(0, "Seeds every random choice.")
     device: str = setting("auto", _DEVICE)
@@ -98,5 +100,8 @@ class TrainSettings:
         _require_device(self.device)
         require_count("samples", self.samples, 0, 10**10)
         require_count("seed", self.seed, 0, 2**32 - 1)
+        require(
+            not self.data or self.method == "regions", "method", self.method, "regions with data"
+        )
         published = self.method != "regions" or self.size == "default"
         require(published, "size", self.size, "default for the regions method")

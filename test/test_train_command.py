@@ -66,4 +66,5 @@ def test_benchmark():
 def test_the_real_drillers(driller_model, real_data):
     run = synpo("evaluate", driller_model, "--bop", real_data / "lm" / "test" / "000008", "--json")
     assert run.returncode == 0, run.stderr
-    print(run.stdout)
+    figures = json.loads(run.stdout)["all"]
+    assert (figures["instances"], figures["ADD"], figures["precision"]) == (10, 1, 1)

@@ -2,31 +2,32 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from synpo_ros.domain.pencil import pencil
 from synpo_ros.jit import kernel
 
-CHANNELS = 8
+CHANNELS, COLOUR_CHANNELS = 8, 4
 PENCIL_RADIUS = 1
 PENCIL_OFFSET = 8
 
 
 @kernel
-def _fill_colour(rgb: np.ndarray, lines: np.ndarray, out: np.ndarray) -> None:
-    for row in range(rgb.shape[0]):
-        for column in range(rgb.shape[1]):
-            red = np.float32(rgb[row, column, 0])
-            green = np.float32(rgb[row, column, 1])
-            blue = np.float32(rgb[row, column, 2])
-            total = red + green + blue
-            # Dividing by the brightness leaves the hue of a surface the same in light and shade.
-            scale = np.float32(5) / (total + np.float32(60))
-            darkness = np.float32(255 - lines[row, column])
-            out[0, row, column] = math.sqrt(darkness) * np.float32(1 / 6)
-            out[1, row, column] = (red - green) * scale
-            out[2, row, column] = (np.float32(0.5) * (red + green) - blue) * scale
-            out[3, row, column] = math.sqrt(total) * np.float32(0.1) - np.float32(1.5)
+def _fill_colour(planes: tuple[np.ndarray, ...], out: np.ndarray) -> None:
+    # Flat loops over separate planes, because only those become vector instructions.
+    reds, greens, blues, lines = planes
+    darkness, warmth, yellowness, brightness = out[0], out[1], out[2], out[3]
+    for i in range(len(lines)):
+        darkness[i] = math.sqrt(np.float32(255) - np.float32(lines[i])) * np.float32(1 / 6)
+    for i in range(len(lines)):
+        red, green, blue = np.float32(reds[i]), np.float32(greens[i]), np.float32(blues[i])
+        total = red + green + blue
+        # Dividing by the brightness leaves the hue of a surface the same in light and shade.
+        scale = np.float32(5) / (total + np.float32(60))
+        warmth[i] = (red - green) * scale
+        yellowness[i] = (np.float32(0.5) * (red + green) - blue) * scale
+        brightness[i] = math.sqrt(total) * np.float32(0.1) - np.float32(1.5)
 
 
 @kernel
@@ -58,10 +59,13 @@ def _fill_shape(depth: np.ndarray, focal: float, out: np.ndarray) -> None:
             out[7, row, inner + 1] = np.float32(2) * bulge / (abs(bulge) + np.float32(8))
 
 
-def network_input(rgb: np.ndarray, depth: np.ndarray, focal: float) -> np.ndarray:
-    """(CHANNELS, H, W) float32 from a picture and its depth, at a focal length in pixels."""
-    out = np.empty((CHANNELS, *depth.shape), np.float32)
-    rgb = np.ascontiguousarray(rgb)
-    _fill_colour(rgb, pencil(rgb, PENCIL_RADIUS, PENCIL_OFFSET), out)
-    _fill_shape(np.ascontiguousarray(depth), float(focal), out)
+def network_input(rgb: np.ndarray, depth: np.ndarray | None, focal: float) -> np.ndarray:
+    """(CHANNELS, H, W) float32; `focal` is in pixels. Without depth, its channels are 0."""
+    out = np.empty((CHANNELS, *rgb.shape[:2]), np.float32)
+    planes = *cv2.split(rgb), pencil(rgb, PENCIL_RADIUS, PENCIL_OFFSET)
+    _fill_colour(tuple(plane.ravel() for plane in planes), out.reshape(CHANNELS, -1))
+    if depth is None:
+        out[COLOUR_CHANNELS:] = 0
+    else:
+        _fill_shape(np.ascontiguousarray(depth), float(focal), out)
     return out

@@ -1,5 +1,6 @@
-"""Runs the `regions` network on the parts of a frame whose depth suits each scale."""
+"""Runs the `regions` network on a frame, at the scales at which the object could be in it."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,8 +8,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from synpo_ros.estimation.frame import LEVEL_RATIO, Frame, Level
-from synpo_ros.geometry.camera import Camera
+from synpo_ros.domain.channels import CHANNELS, COLOUR_CHANNELS, network_input
+from synpo_ros.estimation.frame import LEVEL_RATIO, Frame
+from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.jit import kernel
 from synpo_ros.networks.region_table import BLOCK, CELL, LARGEST, REGIONS, SMALLEST
 from synpo_ros.networks.runtime import Runner
@@ -21,6 +23,7 @@ _MIN_OBJECTNESS = 0.15
 # Depth is first looked at in this many places across the smaller side of the frame.
 _PROBES = 60
 _CONTEXT = 12
+_ZOOM_SIDE, _ZOOM_SPAN = 96, 60.0
 
 
 class Cells(NamedTuple):
@@ -28,7 +31,7 @@ class Cells(NamedTuple):
 
     Attributes:
         pixels: (N, 2) columns and rows in the frame.
-        points: (N, 3) in the optical frame.
+        points: (N, 3) in the optical frame. Without depth, at the distance that the scale implies.
         areas: (N,) how much of a surface that faces the camera each covers, in squared diameters.
         objectness: (N,) from 0 to 1.
         regions: (N, REGIONS) float32, the chance of each region.
@@ -96,62 +99,108 @@ def _windows(wanted: np.ndarray, scale: float, camera: Camera) -> Iterator[tuple
 
 
 @kernel
-def _read_cells(
-    logits: np.ndarray, depth: np.ndarray, free: np.ndarray, index: int, span_at_one_metre: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 4): column, row, depth and objectness; and the regions' chances. Marks cells as taken."""
+def _read_cells(logits: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 3): the column, row and objectness of each cell on the object; and its regions."""
     threshold = math.log(_MIN_OBJECTNESS / (1 - _MIN_OBJECTNESS))
-    found, count = np.empty((free.size, 4)), 0
-    for row in range(free.shape[0]):
-        for column in range(free.shape[1]):
-            logit, z = logits[0, row, column], depth[row, column]
-            if logit > threshold and free[row, column] and _level_of(z, span_at_one_metre) == index:
-                free[row, column] = False
+    found, count = np.empty((allowed.size, 3)), 0
+    for row in range(allowed.shape[0]):
+        for column in range(allowed.shape[1]):
+            if allowed[row, column] and logits[0, row, column] > threshold:
                 found[count, 0], found[count, 1] = column, row
-                found[count, 2], found[count, 3] = z, 1 / (1 + math.exp(-logit))
+                found[count, 2] = 1 / (1 + math.exp(-logits[0, row, column]))
                 count += 1
     chances = np.empty((count, REGIONS), np.float32)
     for i in range(count):
         total = 0.0
         for region in range(REGIONS):
             logit = logits[1 + region, int(found[i, 1]), int(found[i, 0])]
-            chances[i, region] = math.exp(min(max(logit, -40.0), 40.0))
+            chances[i, region] = math.exp(min(max(logit, np.float32(-40)), np.float32(40)))
             total += chances[i, region]
         for region in range(REGIONS):
             chances[i, region] /= total
     return found[:count], chances
 
 
-def _run(network: Runner, level: Level, window: tuple[int, ...]) -> np.ndarray:
-    left, top, right, bottom = window
-    height, width = (-(-side // BLOCK) * BLOCK for side in (bottom - top, right - left))
-    piece = level.channels[:, top : top + height, left : left + width]
-    batch = np.zeros((1, len(piece), height, width), np.float32)
-    batch[0, :, : piece.shape[1], : piece.shape[2]] = piece
-    return network(batch)[0]
+def _label(
+    frame: Frame,
+    network: Runner,
+    diameter: float,
+    channels: np.ndarray,
+    intrinsics: np.ndarray,
+    depth: np.ndarray,
+) -> Cells:
+    """Label a picture with these intrinsics, in the cells whose `depth` is not 0."""
+    height, width = (-(-side // BLOCK) * BLOCK for side in channels.shape[1:])
+    batch = np.zeros((1, CHANNELS, height, width), np.float32)
+    batch[0, : len(channels), : channels.shape[1], : channels.shape[2]] = channels
+    found, chances = _read_cells(network(batch)[0], depth > 0)
+    columns, rows = found[:, :2].T.astype(int)
+    rays, z = (found[:, :2] * CELL - intrinsics[2:]) / intrinsics[:2], depth[rows, columns, None]
+    pixels = rays * frame.camera.intrinsics[:2] + frame.camera.intrinsics[2:]
+    areas = (CELL / intrinsics[0] / diameter * z[:, 0].astype(np.float64)) ** 2
+    return Cells(pixels, np.hstack([rays * z, z]), areas, found[:, 2].copy(), chances)
 
 
-def label_cells(frame: Frame, network: Runner, diameter: float) -> Cells:
-    camera, parts = frame.camera, [NO_CELLS]
+def _label_evenly(
+    frame: Frame,
+    network: Runner,
+    diameter: float,
+    channels: np.ndarray,
+    camera: Camera,
+    span: float,
+) -> Cells:
+    """From colour alone, with every cell put where the object's diameter is `span` pixels."""
+    depth = np.full(channels[0, ::CELL, ::CELL].shape, camera.fx * diameter / span)
+    return _label(frame, network, diameter, channels[:COLOUR_CHANNELS], camera.intrinsics, depth)
+
+
+def _joined(parts: list[Cells]) -> Cells:
+    return Cells(*(np.concatenate(column) for column in zip(NO_CELLS, *parts, strict=True)))
+
+
+def label_by_depth(frame: Frame, network: Runner, diameter: float) -> Cells:
+    """Each part of the frame at the one scale that its depth suits."""
+    camera, parts = frame.camera, []
     stride = max(min(camera.width, camera.height) // _PROBES, 1)
     levels, probes = _probe(frame.pictures.depth, stride, camera.intrinsics, diameter)
     levels[~frame.in_reach(probes, diameter / 2)] = -1
     for index in np.flatnonzero(np.bincount(levels.ravel() + 1)[1:]).tolist():
-        level = frame.level(index)
-        small, scale = level.camera, level.camera.width / camera.width
-        depth = level.depth[::CELL, ::CELL]
-        free = np.ones(depth.shape, bool)
-        for window in _windows(levels == index, stride * scale, small):
-            left, top, right, bottom = (-(-side // CELL) for side in window)
-            part = slice(top, bottom), slice(left, right)
-            logits = _run(network, level, window)
-            found, chances = _read_cells(
-                logits, depth[part].copy(), np.asarray(free[part]), index, camera.fx * diameter
+        small, depth, channels = frame.level(index)
+        far = camera.fx * diameter / _SPAN / LEVEL_RATIO**index
+        near, far = far / LEVEL_RATIO, far if index else farthest_distance(diameter, camera)
+        depth = depth[::CELL, ::CELL]
+        depth = depth * ((depth > near) & (depth <= far))
+        scale = stride * small.width / camera.width
+        for left, top, right, bottom in _windows(levels == index, scale, small):
+            own = depth[top // CELL : -(-bottom // CELL), left // CELL : -(-right // CELL)]
+            window, intrinsics = (
+                channels[:, top:bottom, left:right],
+                small.intrinsics - (0, 0, left, top),
             )
-            centred = (found[:, :2] + (left, top)) * CELL - (small.cx, small.cy)
-            rays, z = centred / (small.fx, small.fy), found[:, 2:3]
-            pixels = rays * (camera.fx, camera.fy) + (camera.cx, camera.cy)
-            areas = (CELL * z[:, 0] / small.fx / diameter) ** 2
-            parts.append(Cells(pixels, np.hstack([rays * z, z]), areas, found[:, 3], chances))
-    cells = Cells(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+            parts.append(_label(frame, network, diameter, window, intrinsics, own))
+            own[:] = 0  # windows may overlap
+    cells = _joined(parts)
     return cells.select(frame.in_reach(cells.points, diameter / 2))
+
+
+def label_all_scales(frame: Frame, network: Runner, diameter: float) -> Cells:
+    """The whole frame, from colour alone, at each scale that the object could have."""
+    parts, span = [], _SPAN * math.sqrt(LEVEL_RATIO)
+    finest = max(_level_of(frame.settings.max_distance, frame.camera.fx * diameter), 0)
+    for index in itertools.count(finest):
+        if min(frame.rgb.shape[:2]) / LEVEL_RATIO**index < SMALLEST:
+            break
+        camera, _, channels = frame.level(index)
+        parts.append(_label_evenly(frame, network, diameter, channels, camera, span))
+    return _joined(parts)
+
+
+def label_around(frame: Frame, network: Runner, diameter: float, centre: np.ndarray) -> Cells:
+    """From colour alone, a zoom on an object whose centre is known."""
+    if centre[2] < diameter:
+        return NO_CELLS
+    focal, middle = _ZOOM_SPAN * centre[2] / diameter, _ZOOM_SIDE / 2
+    cx, cy = middle - focal * centre[:2] / centre[2]
+    zoom = Camera(intrinsic_matrix(focal, focal, cx, cy), _ZOOM_SIDE, _ZOOM_SIDE)
+    channels = network_input(frame.seen_by(zoom), None, focal)
+    return _label_evenly(frame, network, diameter, channels, zoom, _ZOOM_SPAN)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from synpo_ros.estimation.least_squares import Triple, add_wish
+from synpo_ros.estimation.least_squares import add_wish
 from synpo_ros.estimation.pictures import Pictures, depth_at, project
+from synpo_ros.estimation.triples import Triple
 from synpo_ros.jit import kernel
 from synpo_ros.rendering.raster import move, turn
 

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from synpo_ros.estimation.least_squares import Triple, add_wish
+from synpo_ros.estimation.least_squares import add_wish
 from synpo_ros.estimation.pictures import Pictures, colour_at, depth_at, is_inside, project
+from synpo_ros.estimation.triples import Triple
 from synpo_ros.jit import kernel
 from synpo_ros.rendering.raster import move
 

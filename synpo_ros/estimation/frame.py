@@ -1,5 +1,6 @@
 """One checked camera frame, and the work on it that every model shares."""
 
+import copy
 import math
 from typing import NamedTuple
 
@@ -71,6 +72,7 @@ class Frame:
         self._camera_pose = np.eye(4) if camera_pose is None else camera_pose
         self._colours = {0: rgb}
         self._levels: dict[int, Level] = {}
+        self._colour_levels: dict[int, Level] = {}
 
     def in_reach(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
         """Which of (..., 3) points are within `max_distance` and the workspace, plus a margin."""
@@ -85,9 +87,26 @@ class Frame:
         if index not in self._levels:
             rgb = self._colour(index)
             camera = self.camera.resized(rgb.shape[1], rgb.shape[0])
-            depth = _resize_depth(self.pictures.depth, (camera.width, camera.height))
-            self._levels[index] = Level(camera, depth, network_input(rgb, depth, camera.fx))
+            depth = None if self.depth is None else _resize_depth(self.depth, rgb.shape[1::-1])
+            channels = network_input(rgb, depth, camera.fx)
+            self._levels[index] = Level(camera, _NO_DEPTH if depth is None else depth, channels)
         return self._levels[index]
+
+    def seen_by(self, other: Camera) -> np.ndarray:
+        """The colour image of a camera that differs from this one only in its intrinsics."""
+        index = max(int(math.log(self.camera.fx / other.fx, LEVEL_RATIO)), 0)
+        rgb = self._colour(index)
+        warp = other.K @ np.linalg.inv(self.camera.resized(*rgb.shape[1::-1]).K)
+        return cv2.warpAffine(rgb, warp[:2], (other.width, other.height))
+
+    def without_depth(self) -> "Frame":
+        """The frame as a colour-only model sees it."""
+        if self.depth is None:
+            return self
+        colour = copy.copy(self)
+        colour.depth, colour.pictures = None, self.pictures._replace(depth=_as_plain(_NO_DEPTH))
+        colour._levels = self._colour_levels
+        return colour
 
     def _colour(self, index: int) -> np.ndarray:
         # Halving averages four pixels, and the steps in between are too small to alias.
@@ -110,5 +129,5 @@ def _scaled(side: int, scale: float) -> int:
     return max(round(side * scale), 1)
 
 
-def _resize_depth(depth: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def _resize_depth(depth: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     return cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT)

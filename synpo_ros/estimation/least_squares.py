@@ -8,9 +8,8 @@ import math
 
 import numpy as np
 
+from synpo_ros.estimation.triples import Triple
 from synpo_ros.jit import kernel
-
-Triple = tuple[float, float, float]
 
 
 @kernel

@@ -1,9 +1,8 @@
 """How far apart two poses of one object are, up to its symmetry."""
 
-import math
-
 import numpy as np
 
+from synpo_ros.estimation.triples import dot, length, minus, times, unit
 from synpo_ros.geometry.symmetry import Symmetry
 from synpo_ros.jit import kernel
 from synpo_ros.rendering.raster import move
@@ -13,20 +12,27 @@ SAME_POSE = 0.1
 
 
 @kernel
-def _mean_shift(probes: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
+def _mean_shift(probes: np.ndarray, first: np.ndarray, second: np.ndarray, slack: float) -> float:
     total = 0.0
     for i in range(len(probes)):
         a = move(first, probes[i, 0], probes[i, 1], probes[i, 2])
         b = move(second, probes[i, 0], probes[i, 1], probes[i, 2])
-        total += math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)
+        shift, ray = minus(a, b), unit(b)
+        total += length(minus(shift, times(ray, slack * dot(shift, ray))))
     return total / len(probes)
 
 
 class Likeness:
-    def __init__(self, vertices: np.ndarray, diameter: float, symmetry: Symmetry) -> None:
+    """With `by_colour`, a move along the line of sight, which hardly shows, counts a third."""
+
+    def __init__(
+        self, vertices: np.ndarray, diameter: float, symmetry: Symmetry, by_colour: bool = False
+    ) -> None:
+        self._slack = 2 / 3 if by_colour else 0.0
         self.diameter, self._symmetry = diameter, symmetry
         self._probes = np.random.default_rng(0).permutation(vertices)[:64].copy()
 
     def gap(self, pose: np.ndarray, other: np.ndarray) -> float:
         """The mean distance that the surface moves between the two, in diameters."""
-        return _mean_shift(self._probes, self._symmetry.nearest(pose, other), other) / self.diameter
+        pose = self._symmetry.nearest(pose, other)
+        return _mean_shift(self._probes, pose, other, self._slack) / self.diameter

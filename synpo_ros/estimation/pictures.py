@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from synpo_ros.estimation.triples import Triple
 from synpo_ros.jit import kernel
-
-Triple = tuple[float, float, float]
 
 
 class Pictures(NamedTuple):
-    """Undistorted, with square pixels. `depth` is 0 without a reading, and (0, 0) without a sensor."""
+    """Undistorted, with square pixels. `depth` is 0 without a reading; empty without a sensor."""
 
     rgb: np.ndarray
     depth: np.ndarray

@@ -4,11 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from synpo_ros.estimation.cells import Cells
+from synpo_ros.estimation.cell_matching import match_cells
+from synpo_ros.estimation.cells import Cells, label_around
 from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.likeness import Likeness
-from synpo_ros.estimation.ransac import hypothesise, match_cells
+from synpo_ros.estimation.ransac import hypothesise
+from synpo_ros.estimation.surface import Surface
+from synpo_ros.geometry.transforms import transform_points
+from synpo_ros.networks.model import Model
 from synpo_ros.networks.region_table import RegionTable
+from synpo_ros.networks.runtime import Runner
 
 # As a share of the object's usual silhouette.
 _MIN_SUPPORT = 0.09
@@ -18,40 +23,58 @@ _SEED_RADIUS, _REACH = 0.25, 0.8
 
 
 class RegionProposer:
-    def __init__(self, table: RegionTable, likeness: Likeness, usual_area: float) -> None:
-        self._table, self._likeness = table, likeness
-        self._least = _MIN_SUPPORT * usual_area
+    def __init__(self, model: Model, network: Runner, surface: Surface, likeness: Likeness) -> None:
+        self._table, self._network = RegionTable.from_arrays(model.arrays), network
+        self._likeness, self._centre = likeness, surface.fine.centre
+        self._least = _MIN_SUPPORT * surface.usual_area
+        self._traced = likeness.diameter if model.settings.sensor == "rgb" else 0.0
+
+    def match(self, cells: Cells, pose: np.ndarray) -> np.ndarray:
+        """See `match_cells`."""
+        return match_cells(self._table, cells, pose, self._traced)
 
     def candidates(self, frame: Frame, cells: Cells | None) -> Iterator[list[np.ndarray]]:
         """Takes the surest cell that is left as a seed, until none could start a pose."""
         assert cells is not None
-        size = self._likeness.diameter
         sureness = cells.objectness * np.sqrt(cells.regions.max(1, initial=0))
         worth = sureness * cells.areas
         left = np.flatnonzero(cells.objectness > 0.25)
         while worth[left].sum() > self._least:
-            seed = cells.points[left[np.argmax(sureness[left])]]
-            gaps = np.linalg.norm(cells.points[left] - seed, axis=1) / size
-            within = np.flatnonzero(gaps < _REACH)
-            nearby = left[within[np.argsort(gaps[within])]]
+            nearby, gaps = self._around(cells, left, cells.points[left[np.argmax(sureness[left])]])
             used = gaps < _SEED_RADIUS
             if worth[nearby].sum() <= self._least:
                 used = gaps < _REACH / 2
             elif starts := self._starts(cells, nearby, int(used.sum())):
+                starts = self._look_closer(frame, starts) if self._traced else starts
                 yield starts
-                used = (gaps < _SEED_RADIUS / 3) | (
-                    match_cells(self._table, cells, starts[0])[left] > 0.002
-                )
+                used = (gaps < _SEED_RADIUS / 3) | (self.match(cells, starts[0])[left] > 0.002)
             left = left[~used]
 
+    def _around(
+        self, cells: Cells, among: np.ndarray, seed: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The cells within reach of the seed, nearest first; and the gap of each of `among`."""
+        gaps = np.linalg.norm(cells.points[among] - seed, axis=1) / self._likeness.diameter
+        within = np.flatnonzero(gaps < _REACH)
+        return among[within[np.argsort(gaps[within])]], gaps
+
     def _starts(self, cells: Cells, nearby: np.ndarray, near_seed: int) -> list[np.ndarray]:
-        poses, supports = hypothesise(
-            self._table, cells, nearby, near_seed, self._likeness.diameter
-        )
-        starts: list[np.ndarray] = []
-        for index in np.argsort(-supports):
-            if supports[index] < max(self._least, 0.6 * supports.max()) or len(starts) == _STARTS:
-                break
-            if all(self._likeness.gap(poses[index], start) > 0.12 for start in starts):
-                starts.append(poses[index])
-        return starts
+        size = self._likeness.diameter
+        poses, supports = hypothesise(self._table, cells, nearby, near_seed, size, self._traced)
+        good = np.count_nonzero(supports >= max(self._least, 0.6 * supports.max()))
+        return self._distinct(list(poses[np.argsort(-supports)[:good]]))
+
+    def _look_closer(self, frame: Frame, starts: list[np.ndarray]) -> list[np.ndarray]:
+        """Label again at the network's best scale, now that the distance is roughly known."""
+        centre = transform_points(starts[0], self._centre)
+        cells = label_around(frame, self._network, self._likeness.diameter, centre)
+        nearby, _ = self._around(cells, np.flatnonzero(cells.objectness > 0.25), centre)
+        closer = self._starts(cells, nearby, len(nearby)) if len(nearby) > 3 else []
+        return self._distinct(closer[:2] + starts)
+
+    def _distinct(self, poses: list[np.ndarray]) -> list[np.ndarray]:
+        kept: list[np.ndarray] = []
+        for pose in poses:
+            if len(kept) < _STARTS and all(self._likeness.gap(pose, each) > 0.12 for each in kept):
+                kept.append(pose)
+        return kept

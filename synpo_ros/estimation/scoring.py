@@ -40,20 +40,16 @@ CLUES = {
     "recognised": Clue("labels", 0.85, 4.0, "the network does not see the object there"),
     "agreement": Clue("labels", 2.3, 2.0, "the network sees other parts of the object there"),
 }
-# What is at hand to judge with. Each has its own weights, and includes those before it.
-MEANS = "colour", "depth", "labels"
+# What is at hand to judge with. Each set has its own weights.
+MEANS = {"colour"}, {"colour", "depth"}, {"colour", "depth", "labels"}, {"colour", "labels"}
 _USUAL = np.array([clue.usual for clue in CLUES.values()])
 _USUAL_LOG_ODDS = 4.0
 
 
 def prior_weights() -> np.ndarray:
     """(means, 1 + clues): the log odds of a typical right pose, then each clue's weight."""
-    return np.array(
-        [
-            [_USUAL_LOG_ODDS] + [c.weight * (MEANS.index(c.needs) <= level) for c in CLUES.values()]
-            for level in range(len(MEANS))
-        ]
-    )
+    weights = [[clue.weight * (clue.needs in means) for clue in CLUES.values()] for means in MEANS]
+    return np.column_stack([np.full(len(MEANS), _USUAL_LOG_ODDS), weights])
 
 
 def weigh_labels(cells: Cells, chances: np.ndarray, area: float) -> tuple[float, float]:

@@ -8,19 +8,17 @@ from typing import Protocol
 import numpy as np
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.estimation.cells import Cells, label_cells
+from synpo_ros.estimation.cells import Cells, label_all_scales, label_by_depth
 from synpo_ros.estimation.evidence import weigh_colour, weigh_depth, weigh_edges
 from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.likeness import SAME_POSE, Likeness
-from synpo_ros.estimation.ransac import match_cells
 from synpo_ros.estimation.refinement import SETTLE, Fit, approach_stages, refine
 from synpo_ros.estimation.region_proposer import RegionProposer
 from synpo_ros.estimation.scoring import MEANS, gather_clues, weigh_labels
 from synpo_ros.estimation.surface import Surface
-from synpo_ros.geometry.transforms import invert, transform_points
+from synpo_ros.geometry.transforms import invert, make_pose, transform_points
 from synpo_ros.networks.model import Model
-from synpo_ros.networks.region_table import RegionTable
-from synpo_ros.networks.runtime import make_runner
+from synpo_ros.networks.runtime import Runner, make_runner
 from synpo_ros.settings import Settings
 
 # Log odds: no other start is tried after a pose this sure, and none this poor is taken further.
@@ -28,6 +26,8 @@ _SURE, _HOPELESS = 4.0, -9.0
 _FLIPS_REFINED, _FLIP_MARGIN = 3, 5.0
 # In diameters: what the last stage of refinement can correct by itself.
 _SMALL_MOVE = 0.015
+# Without depth, further starts: nearer and farther by these shares of the distance.
+_SLIDES = -0.07, 0.07
 
 
 class Proposer(Protocol):
@@ -57,25 +57,29 @@ class Candidate:
 
     @property
     def labelled(self) -> bool:
-        return MEANS[self.means] == "labels"
+        return "labels" in MEANS[self.means]
 
 
 class Target:
+    """A colour-only model reads no depth, so that it works alike on parts that depth cannot see."""
+
     def __init__(self, model: Model, settings: Settings) -> None:
-        self.model = model
+        self.model, self.by_colour = model, model.settings.sensor == "rgb"
         self.surface = Surface.from_arrays(model.arrays)
         self.centre, self.diameter = self.surface.fine.centre, self.surface.fine.diameter
-        self.likeness = Likeness(self.surface.rough.vertices, self.diameter, model.symmetry)
+        probes = self.surface.rough.vertices
+        self.likeness = Likeness(probes, self.diameter, model.symmetry, self.by_colour)
         self.weights = model.arrays["score_weights"]
-        self._network, self._table = None, None
+        self._network: Runner | None = None
+        self._regions: RegionProposer | None = None
+        self.proposer: Proposer
         if "regions" in model.networks:
             self._network = make_runner(
                 model.networks["regions"], settings.device, settings.threads
             )
-        self.proposer: Proposer
-        if model.settings.method == "regions":
-            self._table = RegionTable.from_arrays(model.arrays)
-            self.proposer = RegionProposer(self._table, self.likeness, self.surface.usual_area)
+        if self._network is not None and model.settings.method == "regions":
+            self._regions = RegionProposer(model, self._network, self.surface, self.likeness)
+            self.proposer = self._regions
         else:
             module = import_module(f"synpo_ros.estimation.{model.settings.method}_proposer")
             self.proposer = module.make_proposer(model, settings)
@@ -83,25 +87,28 @@ class Target:
     @property
     def needs_depth(self) -> bool:
         """To be found; following a pose works from colour alone."""
-        return self._network is not None
+        return self._network is not None and not self.by_colour
 
     def label(self, frame: Frame) -> Cells | None:
         if self._network is None:
             return None
+        if self.by_colour:
+            return label_all_scales(frame.without_depth(), self._network, self.diameter)
         if frame.depth is None:
-            raise SynpoError(f"the model {self.model.name} needs depth, and the frame has none")
-        return label_cells(frame, self._network, self.diameter)
+            raise SynpoError(
+                f"the model {self.model.name} needs depth, and the frame has none: give it depth, "
+                "or train with --sensor rgb"
+            )
+        return label_by_depth(frame, self._network, self.diameter)
 
     def search(
         self, frame: Frame, cells: Cells | None, known: Sequence[Candidate] = ()
     ) -> list[Candidate]:
         """Poses anywhere in the frame, right or wrong, other than those already `known`."""
-        unexplained = cells
-        for each in known:
-            if self._table is not None and unexplained is not None:
-                unexplained = unexplained.select(
-                    match_cells(self._table, unexplained, each.fit.pose) < 0.01
-                )
+        frame, unexplained = self._own(frame), cells
+        if self._regions is not None and cells is not None and known:
+            matches = [self._regions.match(cells, each.fit.pose) for each in known]
+            unexplained = cells.select(np.max(matches, axis=0) < 0.01)
         found: list[Candidate] = []
         groups = self.proposer.candidates(frame, unexplained)
         for _, starts in zip(range(3 * frame.settings.max_instances + 8), groups, strict=False):
@@ -109,52 +116,71 @@ class Target:
             for start in starts:
                 if all(candidate.log_odds < _SURE for candidate in group):
                     group += self._pursue(frame, start, cells, group + found[-8:])
-            if group and (best := max(group, key=lambda each: each.log_odds)).log_odds > -4:
+            if group and (best := max(group, key=_log_odds)).log_odds > -4:
                 for flipped in self._likely_flips(frame, best, cells):
                     group += self._pursue(frame, flipped, cells, group)
             found += group
         return found
 
     def refine(self, frame: Frame, pose: np.ndarray) -> Candidate:
-        stages = approach_stages(frame.pictures) + SETTLE
-        return self.judge(frame, refine(frame.pictures, self.surface, pose, stages))
+        frame = self._own(frame)
+        return self._settle(frame, self._approach(frame, pose, None).fit.pose, None)
 
     def follow(self, frame: Frame, pose: np.ndarray) -> Candidate:
         """Refine a pose that is probably nearly right already."""
-        near = self.judge(frame, refine(frame.pictures, self.surface, pose, SETTLE))
+        near = self._settle(self._own(frame), pose, None)
         if near.log_odds > 0 and self.likeness.gap(near.fit.pose, pose) < _SMALL_MOVE:
             return near
-        return max(near, self.refine(frame, near.fit.pose), key=lambda each: each.log_odds)
+        return max(near, self.refine(frame, near.fit.pose), key=_log_odds)
 
     def reconsider(self, frame: Frame, candidate: Candidate, cells: Cells | None) -> Candidate:
         """Judge a followed pose with the labels too, where the network sees the object at all."""
-        again = self.judge(frame, candidate.fit, cells)
+        again = self._judge(self._own(frame), candidate.fit, cells)
         return again if again.log_odds > 0 else candidate
 
-    def judge(self, frame: Frame, fit: Fit, cells: Cells | None = None) -> Candidate:
+    def _judge(self, frame: Frame, fit: Fit, cells: Cells | None) -> Candidate:
         pictures, (pose, view, _) = frame.pictures, fit
         centre = pose[:3, :3] @ self.centre + pose[:3, 3]
         depth, shown = weigh_depth(pictures, view.points, pose, self.diameter)
         edges = weigh_edges(pictures, view, pose, centre[2], self.diameter)
         colour = weigh_colour(pictures.rgb, self.surface.paint, view.points, shown)
-        means, labels = "colour" if frame.depth is None else "depth", (0.0, 0.0)
-        if cells is not None and self._table is not None:
-            chances = match_cells(self._table, cells, pose)
-            means, labels = "labels", weigh_labels(cells, chances, view.area * depth.confirmed)
+        means, labels = {"colour"} if frame.depth is None else {"colour", "depth"}, (0.0, 0.0)
+        if cells is not None and self._regions is not None:
+            # Without depth, the cells of two scales see the object.
+            area = view.area * depth.confirmed * (2 if self.by_colour else 1)
+            means, labels = (
+                means | {"labels"},
+                weigh_labels(cells, self._regions.match(cells, pose), area),
+            )
         clues, level = gather_clues(depth, edges, colour, labels), MEANS.index(means)
         log_odds = float(self.weights[level] @ clues) if len(shown) >= 10 else -np.inf
         return Candidate(self, fit, clues, level, log_odds, depth.visible, centre, shown[:, 1:])
+
+    def _own(self, frame: Frame) -> Frame:
+        return frame.without_depth() if self.by_colour else frame
+
+    def _approach(self, frame: Frame, start: np.ndarray, cells: Cells | None) -> Candidate:
+        pictures, starts = frame.pictures, [start]
+        if frame.depth is None:
+            # Edges pull a pose sideways far more surely than along the line of sight.
+            centre = transform_points(start, self.centre)
+            starts += [make_pose(start[:3, :3], start[:3, 3] + share * centre) for share in _SLIDES]
+        fits = [refine(pictures, self.surface, each, approach_stages(pictures)) for each in starts]
+        return max((self._judge(frame, fit, cells) for fit in fits), key=_log_odds)
+
+    def _settle(self, frame: Frame, pose: np.ndarray, cells: Cells | None) -> Candidate:
+        return self._judge(frame, refine(frame.pictures, self.surface, pose, SETTLE), cells)
 
     def _pursue(
         self, frame: Frame, start: np.ndarray, cells: Cells | None, others: list[Candidate]
     ) -> list[Candidate]:
         """Refine a start, unless it turns out to be one of the `others`."""
-        fit = refine(frame.pictures, self.surface, start, approach_stages(frame.pictures))
-        if any(self.likeness.gap(fit.pose, other.fit.pose) < SAME_POSE / 4 for other in others):
-            return []
-        if (rough := self.judge(frame, fit, cells)).log_odds < _HOPELESS:
+        rough = self._approach(frame, start, cells)
+        if rough.log_odds < _HOPELESS:
             return [rough]
-        return [self.judge(frame, refine(frame.pictures, self.surface, fit.pose, SETTLE), cells)]
+        if any(self.likeness.gap(rough.fit.pose, each.fit.pose) < SAME_POSE / 4 for each in others):
+            return []
+        return [self._settle(frame, rough.fit.pose, cells)]
 
     def _likely_flips(self, frame: Frame, best: Candidate, cells: Cells | None) -> list[np.ndarray]:
         """The near-symmetric poses that colour and labels do not rule out at a glance."""
@@ -166,8 +192,12 @@ class Target:
             points = transform_points(back, view.points[:, :3]), view.points[:, 3:] @ flip[:3, :3]
             edges = transform_points(back, view.edges[:, :3]), view.edges[:, 3:]
             flipped = view._replace(points=np.hstack(points), edges=np.hstack(edges))
-            log_odds = self.judge(frame, Fit(pose @ flip, flipped, system), cells).log_odds
+            log_odds = self._judge(frame, Fit(pose @ flip, flipped, system), cells).log_odds
             if log_odds > best.log_odds - _FLIP_MARGIN:
                 ranked.append((log_odds, pose @ flip))
         ranked.sort(key=lambda each: -each[0])
         return [flipped for _, flipped in ranked[:_FLIPS_REFINED]]
+
+
+def _log_odds(candidate: Candidate) -> float:
+    return candidate.log_odds

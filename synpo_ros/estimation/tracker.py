@@ -54,7 +54,7 @@ class Tracker:
         self.reset()
 
     def reset(self) -> None:
-        """Forget every object. The next frame is searched for all models; ids are not used again."""
+        """Forget every object. The next frame is searched for all models; ids are not reused."""
         self._tracks: list[_Track] = []
         self._stamp, self._frames = -math.inf, 0
         self._searched: dict[str, tuple[int, float]] = {}

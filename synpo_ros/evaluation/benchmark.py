@@ -112,9 +112,9 @@ def _starts(estimator: Estimator, shot: Shot, rng: np.random.Generator) -> list[
     return [nudge(rng, shot.poses[0], target.centre, _START_ANGLE, shift) for _ in range(_REPEATS)]
 
 
-def _search(estimator: Estimator, shot: Shot, timing: Timing, _: np.random.Generator) -> None:
+def _search(estimator: Estimator, shot: Shot, timing: Timing, rng: np.random.Generator) -> None:
     search = partial(estimator.estimate, shot.rgb, shot.camera, shot.depth, [shot.name])
-    found = [timing.call(search) for _ in range(_REPEATS)][0]
+    found, *_ = [timing.call(search) for _ in range(_REPEATS)]
     timing.gaps += _gaps(estimator, shot, [each.pose for each in found])
 
 
@@ -136,7 +136,7 @@ def _refine_with_peer(
         timing.gaps.append(_gaps(estimator, shot, [found])[0])
 
 
-def _track(estimator: Estimator, shot: Shot, timing: Timing, _: np.random.Generator) -> None:
+def _track(estimator: Estimator, shot: Shot, timing: Timing, rng: np.random.Generator) -> None:
     tracker = Tracker(Estimator(estimator.models[shot.name], estimator.settings))
     found = tracker.update(*shot[:3], 0.0)
     for index in range(1, 1 + _TRACKED_FRAMES * bool(found)):

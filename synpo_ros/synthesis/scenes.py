@@ -81,7 +81,7 @@ def random_lighting(rng: np.random.Generator, size: float) -> Lighting:
 
 
 def look_at(target: np.ndarray, seen_at: np.ndarray, elevation: float, roll: float) -> np.ndarray:
-    """From a z-up world to a camera that looks down by `elevation` and has `target` at `seen_at`."""
+    """From a z-up world to a camera that looks down by `elevation`, `target` at `seen_at`."""
     down = rotation_from_vector([math.pi / 2 + elevation, 0, 0])
     rotation = rotation_between(_FORWARD, seen_at) @ rotation_from_vector([0, 0, roll]) @ down
     return make_pose(rotation, seen_at - rotation @ target)

@@ -9,6 +9,7 @@ import numpy as np
 
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.rendering.scene import render
+from synpo_ros.synthesis.backgrounds import Backgrounds
 from synpo_ros.synthesis.scenes import random_layout, stage
 from synpo_ros.synthesis.subject import Subject
 
@@ -34,9 +35,16 @@ class Tile(NamedTuple):
 
 
 def render_tile(
-    rng: np.random.Generator, subject: Subject, side: int, spans: tuple[float, float]
+    rng: np.random.Generator,
+    subject: Subject,
+    side: int,
+    spans: tuple[float, float],
+    backgrounds: Backgrounds | None = None,
 ) -> Tile:
-    """A piece of some camera's frame, in which the object's diameter in pixels is within `spans`."""
+    """A piece of some camera's frame, with the object's diameter in pixels within `spans`.
+
+    Half the time, one of the `backgrounds` is seen in place of the table.
+    """
     distance = math.exp(rng.uniform(math.log(2.2), math.log(14)))
     focal = distance * math.exp(rng.uniform(math.log(spans[0]), math.log(spans[1])))
     ray = np.append(np.clip(rng.normal(0, 0.2, 2), -0.7, 0.7), 1)
@@ -56,4 +64,7 @@ def render_tile(
         for each in (picture.body_ids, picture.depth, picture.coordinates)
     )
     rgb = cv2.resize(picture.rgb, (side, side), interpolation=cv2.INTER_AREA)
+    if backgrounds is not None and rng.random() < 0.5:
+        behind = (body_ids < 0) | (body_ids >= layout.copies + layout.clutter)
+        cv2.copyTo(backgrounds.pick(rng), behind.view(np.uint8), rgb)
     return Tile(rgb, depth, focal, (body_ids >= 0) & (body_ids < layout.copies), coordinates)

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from synpo_ros.domain.channels import CHANNELS, network_input
 from synpo_ros.networks.region_table import CELL, LARGEST, SMALLEST
+from synpo_ros.synthesis.backgrounds import Backgrounds
 from synpo_ros.synthesis.sensor import photograph, sense_depth
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.synthesis.tiles import Tile, render_tile
@@ -31,11 +32,11 @@ TileSource = Callable[[np.random.Generator], Tile]
 class RenderedTiles:
     """A `TileSource` that renders."""
 
-    def __init__(self, subject: Subject) -> None:
-        self._subject = subject
+    def __init__(self, subject: Subject, backgrounds: Backgrounds | None = None) -> None:
+        self._subject, self._backgrounds = subject, backgrounds
 
     def __call__(self, rng: np.random.Generator) -> Tile:
-        return render_tile(rng, self._subject, TILE_SIDE, (SMALLEST, LARGEST))
+        return render_tile(rng, self._subject, TILE_SIDE, (SMALLEST, LARGEST), self._backgrounds)
 
 
 class _Example(NamedTuple):
@@ -49,7 +50,10 @@ class _Example(NamedTuple):
 class TileBatches:
     """Labelled tiles, seen through other sensors at each use."""
 
-    def __init__(self, tiles: TileSource, labels: RegionLabels, seed: int) -> None:
+    def __init__(
+        self, tiles: TileSource, labels: RegionLabels, seed: int, sensor: str = "rgbd"
+    ) -> None:
+        self._with_depth = sensor == "rgbd"
         self._tiles, self._labels, self._seed = tiles, labels, seed
         self._kept: dict[int, list[_Example]] = {}
 
@@ -69,8 +73,10 @@ class TileBatches:
         self._kept = {index: group for index, group in self._kept.items() if index > step}
         rng = np.random.default_rng([self._seed, 1, step])
         images = []
-        for rgb, depth, focal, _, _ in examples:
-            depth = sense_depth(rng, depth, focal, coarseness=rng.uniform(0.25, 1))
+        for rgb, exact, focal, _, _ in examples:
+            depth = (
+                sense_depth(rng, exact, focal, rng.uniform(0.25, 1)) if self._with_depth else None
+            )
             images.append(network_input(photograph(rng, rgb), depth, focal))
         return {
             "image": np.stack(images),

@@ -70,7 +70,7 @@ def calibrate(model: Model, subject: Subject, share: float) -> Model:
         ]
         found = target.search(frames[0], target.label(frames[0]))
         contests = [(frames[0], contest) for contest in hold_contests(frames[0], found)]
-        for frame in frames:
+        for frame in frames[model.settings.sensor == "rgb" :]:
             starts = _guesses(rng, target, shot) + [each.fit.pose for each in found[-1:]]
             contests += [(frame, Contest([target.refine(frame, start)])) for start in starts]
         for frame, contest in contests:

@@ -60,8 +60,9 @@ def train(
     digest = hashlib.sha256(mesh.vertices.tobytes() + mesh.faces.tobytes()).hexdigest()
     identity = json.dumps([digest, asdict(replace(settings, device="auto"))])
     checkpoints = []
-    # The other methods take their box from the `regions` network, except at the published size.
-    for method in dict.fromkeys(["regions"] * (settings.size == "default") + [settings.method]):
+    # The other methods take a box from the `regions` network; the published SynPo-Net needs none.
+    boxed = (settings.method, settings.size) != ("synponet", "paper")
+    for method in dict.fromkeys(["regions"] * boxed + [settings.method]):
         checkpoints.append(
             Checkpoint(output.with_name(f"{output.name}.{method}.checkpoint"), identity)
         )
@@ -84,6 +85,6 @@ def train(
 def finish(model: Model) -> Model:
     """Calibrate and test a model whose networks are trained. A short run gets a short test."""
     subject, samples = Subject(model.mesh, model.settings.upright), model.settings.samples
-    share = min(max(samples / regions_method.SAMPLES, 0.05), 1.0) if samples else 1.0
+    share = min(max(samples / regions_method.SAMPLES["rgbd"], 0.05), 1.0) if samples else 1.0
     model = calibrate(model, subject, share)
     return replace(model, info=model.info | {"self_test": self_test(model, subject, share)})

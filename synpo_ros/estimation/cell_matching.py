@@ -1,0 +1,69 @@
+"""Which point of the object a cell shows at a given pose."""
+
+import math
+
+import numpy as np
+
+from synpo_ros.estimation.cells import Cells
+from synpo_ros.estimation.triples import Triple, dot, minus, row, times, unit
+from synpo_ros.jit import kernel
+from synpo_ros.networks.region_table import RegionTable, look_up
+from synpo_ros.rendering.raster import move_back
+
+# In diameters.
+ON_SURFACE, _HIT = 0.05, 0.017
+# Without depth, a cell's distance is known from its scale to within this factor.
+SCALE_RANGE = 1.4
+
+
+@kernel
+def _trace(table: RegionTable, eye: Triple, ray: Triple, diameter: float) -> Triple:
+    """Where a ray first meets the surface or, if it misses, comes nearest to it."""
+    box, shape = table.box, table.gaps.shape
+    enter, leave = 0.0, np.inf
+    for axis in range(3):
+        low = (box[axis] - eye[axis]) / ray[axis]
+        high = (box[axis] + shape[axis] * box[3] - eye[axis]) / ray[axis]
+        enter, leave = max(enter, min(low, high)), min(leave, max(low, high))
+    along, nearest, best = enter + 0.07 * diameter, 1.0, eye
+    while along < leave and nearest > _HIT:
+        point = minus(eye, times(ray, -along))
+        gap = look_up(table, point)[1]
+        if gap < nearest:
+            nearest, best = gap, point
+        along += max(gap, _HIT) * diameter
+    return best
+
+
+@kernel
+def locate(table: RegionTable, pose: np.ndarray, point: Triple, traced: float) -> Triple:
+    """A cell's point in the mesh's frame.
+
+    Args:
+        traced: 0 if the point was measured. If only its ray was, the object's diameter.
+    """
+    here = move_back(pose, point)
+    if not traced:
+        return here
+    eye = move_back(pose, (0.0, 0.0, 0.0))
+    return _trace(table, eye, unit(minus(here, eye)), traced)
+
+
+@kernel
+def match_cells(table: RegionTable, cells: Cells, pose: np.ndarray, traced: float) -> np.ndarray:
+    """For each cell, the network's chance of the region that the pose puts there; -1 if none."""
+    chances = np.full(len(cells.points), -1.0)
+    box, shape = table.box, table.gaps.shape
+    sides = shape[0] * box[3] / 2, shape[1] * box[3] / 2, shape[2] * box[3] / 2
+    middle = box[0] + sides[0], box[1] + sides[1], box[2] + sides[2]
+    away = minus(middle, move_back(pose, (0.0, 0.0, 0.0)))
+    for i in range(len(chances)):
+        point = row(cells.points, i)
+        if traced and abs(math.log(dot(point, point) / dot(away, away))) > 2 * math.log(
+            SCALE_RANGE
+        ):
+            continue
+        region, gap = look_up(table, locate(table, pose, point, traced))
+        if gap < ON_SURFACE:
+            chances[i] = cells.regions[i, region]
+    return chances
