@@ -4,8 +4,13 @@ TORCH ?= torch==2.13.0
 DISTRO ?= jazzy
 ROSENV = .rosenv/$(DISTRO)
 SHELL = bash
+IN_WORKSPACE = source $(ROSENV)/bin/activate && cd $(ROSENV) \
+  && source interfaces/install/local_setup.bash \
+  && python -m colcon --log-level error build --paths "$(CURDIR)" \
+  && source install/local_setup.bash && cd "$(CURDIR)" \
+  && ROS_DISTRO=$(DISTRO) test/ros/on_loopback.sh
 
-.PHONY: demo test test-ros lint
+.PHONY: demo test test-ros soak lint
 
 demo: .venv/runtime
 	.venv/bin/synpo demo
@@ -20,11 +25,10 @@ lint: .venv/development
 
 # The nodes under test are the ones that colcon installs. .venv trains their model.
 test-ros: $(ROSENV)/runtime .venv/development
-	source $(ROSENV)/bin/activate && cd $(ROSENV) && source interfaces/install/local_setup.bash \
-	  && python -m colcon --log-level error build --paths "$(CURDIR)" \
-	  && source install/local_setup.bash && cd "$(CURDIR)" \
-	  && SYNPO_TRAINING_PYTHON="$(CURDIR)/.venv/bin/python" \
-	     test/ros/on_loopback.sh pytest test/ros $(ARGS)
+	export SYNPO_TRAINING_PYTHON="$(CURDIR)/.venv/bin/python"; $(IN_WORKSPACE) pytest test/ros $(ARGS)
+
+soak: $(ROSENV)/runtime
+	$(IN_WORKSPACE) $(ROSENV)/install/synpo_ros/lib/synpo_ros/soak $(ARGS)
 
 .venv/runtime: setup.py
 	$(PYTHON) -m venv .venv

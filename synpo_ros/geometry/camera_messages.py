@@ -1,5 +1,6 @@
 """A frame for the estimator from a driver's Image and CameraInfo messages, without ROS."""
 
+import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.image_messages import decode_colour, decode_depth
 from synpo_ros.geometry.transforms import make_pose
 
+TRANSPORT_SUFFIX = re.compile(r"/compressed(Depth)?$")
 _HOW_TO_ALIGN = (
     "use the driver's aligned depth (RealSense: align_depth.enable:=true and the topic "
     "aligned_depth_to_color/image_raw; Orbbec: depth_registration:=true; OAK: "
@@ -62,6 +64,11 @@ def decode_frame(
         if depth_info is not None and not _same_intrinsics(info, depth_info):
             _refuse_depth("its CameraInfo has other intrinsics")
     return DecodedFrame(rgb, camera, metres, _unrectify(info) if rectified else np.eye(4))
+
+
+def info_topic_beside(image_topic: str) -> str:
+    """Where drivers put the CameraInfo of an image topic."""
+    return TRANSPORT_SUFFIX.sub("", image_topic).rpartition("/")[0] + "/camera_info"
 
 
 def camera_from_info(info: Any, rectified: bool = False) -> Camera:

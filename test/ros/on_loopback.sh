@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a command with its ROS traffic kept on this machine: where the system allows, in a network
 # namespace that has nothing but loopback.
-export ROS_DOMAIN_ID=87 ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_LOCALHOST_ONLY=1
+export ROS_DOMAIN_ID=87 ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST
 unset ROS_STATIC_PEERS ROS_DISCOVERY_SERVER
 for flags in --net "--net --map-root-user"; do
   if unshare $flags ip link set lo up 2>/dev/null; then

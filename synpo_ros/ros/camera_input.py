@@ -1,0 +1,136 @@
+"""The subscriptions to a camera."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+
+from synpo_ros.errors import SynpoError
+from synpo_ros.geometry.camera_messages import TRANSPORT_SUFFIX, info_topic_beside
+from synpo_ros.geometry.image_messages import stamp_nanoseconds
+from synpo_ros.geometry.pairing import Pairer
+from synpo_ros.ros.node_settings import InputSettings
+
+SILENT_AFTER = 3.0  # seconds
+
+
+class Messages(NamedTuple):
+    """One moment's messages, in the order that `decode_frame` takes them."""
+
+    colour: Any
+    info: CameraInfo
+    depth: Any
+    depth_info: CameraInfo | None
+
+
+class CameraInput:
+    """Calls `on_frame` with each pair of images. CameraInfo is remembered, never waited for."""
+
+    def __init__(
+        self, node: Node, settings: InputSettings, on_frame: Callable[[Messages], None]
+    ) -> None:
+        self._node, self._on_frame = node, on_frame
+        self.pairer = Pairer(settings.max_skew)
+        self._topics = {"colour": self._resolve(settings.rgb_topic)}
+        self._topics["info"] = self._resolve(
+            settings.camera_info_topic or info_topic_beside(self._topics["colour"])
+        )
+        if settings.depth_topic not in ("", "none"):
+            self._topics["depth"] = self._resolve(settings.depth_topic)
+            self._topics["depth_info"] = self._resolve(info_topic_beside(self._topics["depth"]))
+        self._infos: dict[str, CameraInfo] = {}
+        self._stamps: dict[str, int] = {}
+        self._heard = dict.fromkeys(["pair", *self._topics], time.monotonic())
+        self._best_effort = settings.best_effort
+        self._subscriptions: dict[str, Subscription] = {}
+        self.match_publishers()
+
+    def match_publishers(self) -> None:
+        """Subscribe, or subscribe anew, with the quality of service that the publishers offer.
+
+        Reliable delivery repairs lost images but hears no best-effort publisher, and only a
+        transient-local subscriber gets a CameraInfo that was sent once, before it started.
+        """
+        for role, topic in self._topics.items():
+            offers = [each.qos_profile for each in self._node.get_publishers_info_by_topic(topic)]
+            current, wanted = self._subscriptions.get(role), self._quality(role, offers)
+            if current and (not offers or current.qos_profile == wanted):
+                continue
+            if current:
+                self._node.destroy_subscription(current)
+            if role.endswith("info"):
+                kind, callback = CameraInfo, partial(self._on_info, role)
+            else:
+                kind = CompressedImage if TRANSPORT_SUFFIX.search(topic) else Image
+                callback = partial(self._on_image, role)
+            self._subscriptions[role] = self._node.create_subscription(
+                kind, topic, callback, wanted
+            )
+
+    def describe(self) -> str:
+        return ", ".join(topic for role, topic in self._topics.items() if role != "depth_info")
+
+    def silent_topics(self) -> list[str]:
+        silent = [role for role in ("colour", "depth") if self._is_silent(role)]
+        if "info" not in self._infos and self._is_silent("info"):
+            silent.append("info")
+        return [self._topics[role] for role in silent]
+
+    def trouble(self) -> str | None:
+        """Why no frames are coming, if none are."""
+        if silent := self.silent_topics():
+            return "; ".join(map(self._explain_silence, silent))
+        if self._is_silent("pair") and len(self._stamps) == 2:
+            skew = abs(self._stamps["colour"] - self._stamps["depth"]) / 1e9
+            return (
+                f"colour and depth never have stamps within max_skew (the last were {skew:.3f} s "
+                "apart): turn on the driver's frame synchronisation, or raise max_skew"
+            )
+        return None
+
+    def _quality(self, role: str, offers: list[QoSProfile]) -> QoSProfile:
+        qos = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
+        is_info = role.endswith("info")
+        is_offered = {each.reliability for each in offers} == {ReliabilityPolicy.RELIABLE}
+        if is_offered and (is_info or not self._best_effort):
+            qos.reliability = ReliabilityPolicy.RELIABLE
+        if is_info and {each.durability for each in offers} == {DurabilityPolicy.TRANSIENT_LOCAL}:
+            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+        return qos
+
+    def _resolve(self, topic: str) -> str:
+        try:
+            return self._node.resolve_topic_name(topic)
+        except (RuntimeError, ValueError) as error:
+            raise SynpoError(f"{topic!r} is not a valid topic name") from error
+
+    def _is_silent(self, role: str) -> bool:
+        return role in self._heard and time.monotonic() - self._heard[role] > SILENT_AFTER
+
+    def _explain_silence(self, topic: str) -> str:
+        if self._node.count_publishers(topic):
+            return (
+                f"{topic} is silent although it has a publisher: the driver may have paused, or "
+                "DDS may be losing large messages (see docs/ros-cameras.md)"
+            )
+        hint = " with align_depth.enable:=true" if "aligned_depth" in topic else ""
+        return f"{topic} is silent and has no publisher: start the driver{hint}, or check the topic"
+
+    def _on_info(self, role: str, message: CameraInfo) -> None:
+        self._infos[role] = message
+
+    def _on_image(self, role: str, message: Any) -> None:
+        self._heard[role], self._stamps[role] = time.monotonic(), stamp_nanoseconds(message)
+        if role == "depth":
+            pair = self.pairer.add_depth(message)
+        else:
+            pair = self.pairer.add_colour(message) if "depth" in self._topics else (message, None)
+        if pair is not None:
+            self._heard["pair"] = self._heard[role]
+            if info := self._infos.get("info"):
+                self._on_frame(Messages(pair[0], info, pair[1], self._infos.get("depth_info")))

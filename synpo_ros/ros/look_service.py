@@ -1,0 +1,91 @@
+"""The Trigger service of look-then-pick cells."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.task import Future
+from std_srvs.srv import Trigger
+
+from synpo_ros.estimation.detection import Detection
+
+# A camera whose clock is further ahead could pass an old frame off as taken after the call.
+_MOST_AHEAD = 250_000_000  # nanoseconds
+
+
+@dataclass(eq=False)
+class Look:
+    """A call that waits for its frame."""
+
+    called: int  # nanoseconds on the node's clock
+    since: float  # seconds on the steady clock
+    reply: Future
+    hindrance: str = "no frame has come since the call"
+    is_served: bool = False
+
+
+class LookService:
+    """The executor takes calls and gives up on late ones; the worker claims and answers them."""
+
+    def __init__(self, node: Node) -> None:
+        self._node, self._lock = node, threading.Lock()
+        self._looks: list[Look] = []
+        # The executor resumes a waiting call only when something wakes it.
+        self._wake = node.create_guard_condition(lambda: None)
+        # A group of its own, or the waiting call would keep images from being received.
+        node.create_service(
+            Trigger, "~/look", self._on_call, callback_group=ReentrantCallbackGroup()
+        )
+
+    def claim(self, stamp: int) -> list[Look]:
+        """The calls that came before a frame with this stamp was taken."""
+        ahead = stamp - self._node.get_clock().now().nanoseconds
+        with self._lock:
+            for look in self._looks:
+                look.is_served = look.called < stamp and ahead < _MOST_AHEAD
+                look.hindrance = (
+                    f"frames are stamped {abs(ahead) / 1e9:.1f} s "
+                    f"{'ahead of' if ahead > 0 else 'behind'} this node's clock: "
+                    "synchronise the clocks, or set use_sim_time"
+                )
+            return [look for look in self._looks if look.is_served]
+
+    def release(self, looks: Sequence[Look], problem: str) -> None:
+        """The claimed frame was of no use; the calls wait for another."""
+        for look in looks:
+            look.is_served, look.hindrance = False, problem
+
+    def answer(self, looks: Sequence[Look], stamp: int, detections: Sequence[Detection]) -> None:
+        """A successful reply is the stamp, as SEC.NANOSEC, then a colon and what was found."""
+        if not looks:
+            return
+        when = "{}.{:09d}".format(*divmod(stamp, 10**9))
+        found = ", ".join(f"{n} {name}" for name, n in Counter(d.name for d in detections).items())
+        text = f"{when}: {found}" if found else f"nothing was found in the frame stamped {when}"
+        with self._lock:
+            for look in looks:
+                self._reply(look, bool(found), text)
+
+    def expire(self, timeout: float, trouble: str | None) -> None:
+        with self._lock:
+            late = time.monotonic() - timeout
+            for look in [each for each in self._looks if each.since < late and not each.is_served]:
+                reason = f"no usable frame in {timeout:g} s: {trouble or look.hindrance}"
+                self._reply(look, False, reason)
+
+    async def _on_call(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        now = self._node.get_clock().now().nanoseconds
+        look = Look(now, time.monotonic(), Future(executor=self._node.executor))
+        with self._lock:
+            self._looks.append(look)
+        response.success, response.message = await look.reply
+        return response
+
+    def _reply(self, look: Look, success: bool, text: str) -> None:
+        self._looks.remove(look)
+        look.reply.set_result((success, text))
+        self._wake.trigger()

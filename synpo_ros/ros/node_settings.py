@@ -1,0 +1,80 @@
+"""The nodes' own parameters. Those of the estimator are `Settings`."""
+
+from dataclasses import dataclass
+
+from synpo_ros.errors import SynpoError
+from synpo_ros.settings import require, setting
+
+
+def _require_positive(settings: object, *names: str) -> None:
+    for name in names:
+        require(getattr(settings, name) > 0, name, getattr(settings, name), "above 0")
+
+
+@dataclass(frozen=True)
+class InputSettings:
+    """Where frames come from and how to read them."""
+
+    rgb_topic: str = setting(
+        "rgb/image", "The colour image; end it in /compressed for that transport.", fixed=True
+    )
+    depth_topic: str = setting(
+        "depth/image",
+        "Depth aligned to colour; end it in /compressedDepth for that transport; none if absent.",
+        fixed=True,
+    )
+    camera_info_topic: str = setting(
+        "", "By default, camera_info beside the colour image.", fixed=True
+    )
+    best_effort: bool = setting(
+        False, "Never ask for lost images again, even of a reliable publisher.", fixed=True
+    )
+    fixed_frame: str = setting(
+        "", "For a moving camera: track and publish in this TF frame.", fixed=True
+    )
+    rectified: bool = setting(False, "The colour image is rectified: use P and R, not K and D.")
+    depth_scale: float = setting(
+        0.0, "Metres per depth unit; 0 takes 0.001 for 16UC1 and 1 for 32FC1."
+    )
+    max_skew: float = setting(0.02, "The most seconds between the colour and the depth stamp.")
+
+    def __post_init__(self) -> None:
+        require(0 <= self.depth_scale <= 1, "depth_scale", self.depth_scale, "from 0 to 1")
+        _require_positive(self, "max_skew")
+
+
+@dataclass(frozen=True)
+class NodeSettings:
+    """What is sought, when, and what is published about it."""
+
+    model: tuple[str, ...] = setting((), "The .synpo files: a list, or paths between commas.")
+    continuous: bool = setting(True, "Answer every frame; if false, only the look service.")
+    look_timeout: float = setting(5.0, "Seconds that the look service waits for a usable frame.")
+    grasp_file: str = setting("", "A YAML file of grasp frames on the models.")
+    grasp_position_tolerance: float = setting(
+        0.01, "A grasp is withheld if its 95% error exceeds this many metres."
+    )
+    grasp_angle_tolerance: float = setting(
+        0.15, "A grasp is withheld if its 95% error exceeds this many radians."
+    )
+    collision_objects: bool = setting(False, "Tell MoveIt about each instance.")
+
+    def __post_init__(self) -> None:
+        if not self.model:
+            raise SynpoError(
+                "model is empty: set it to a file from `synpo train`, model:=NAME.synpo"
+            )
+        _require_positive(self, "look_timeout", "grasp_position_tolerance", "grasp_angle_tolerance")
+
+
+@dataclass(frozen=True)
+class PlayerSettings:
+    """What the player node shows."""
+
+    model: tuple[str, ...] = setting((), "Up to three .synpo files; by default the demo part.")
+    bop: str = setting("", "A BOP folder to play in place of the rendered scene.")
+    rate: float = setting(30.0, "Frames a second.")
+    repeat: int = setting(1, "How many times each frame is sent; raise it for unrelated stills.")
+
+    def __post_init__(self) -> None:
+        _require_positive(self, "rate", "repeat")
