@@ -43,10 +43,11 @@ _EXPERIMENTS = {"cad": ("E1", "E2", "E5", "E7"), "cg": ("E3", "E4", "E6", "E8")}
 def predict(lesson: EdgesLesson, examples: list[LabelledView]) -> list[np.ndarray]:
     poses = []
     for example in examples:
-        zoom, image = lesson.variant.frame(example.view)
+        zoom = lesson.variant.zoom_in(example.view)
+        image = lesson.variant.network_input(example.view.through(zoom))
         with torch.inference_mode():
-            output = lesson.network(torch.from_numpy(image[None]))[0].numpy()
-        poses += lesson.coder.decode(output, zoom)
+            output = lesson.network(torch.from_numpy(image[None])).numpy()
+        poses += lesson.coder.decode(output, [zoom])
     return poses
 
 
@@ -97,7 +98,7 @@ def main(
     device: str = "auto",
     seed: int = 0,
 ) -> None:
-    TrainSettings("edges", size, samples=samples, seed=seed, device=device)  # checks them
+    TrainSettings("edges", size=size, samples=samples, seed=seed, device=device)  # checks them
     names = list(CONDITIONS) if conditions == "all" else conditions.split(",")
     if not (set(names) <= CONDITIONS.keys() and set(edges.split(",")) <= _EXPERIMENTS.keys()):
         raise typer.BadParameter("--conditions takes S0 to S12, and --edges takes cad and cg")

@@ -1,6 +1,6 @@
 """Edge images (Moteki and Saito): line segments and a mask, drawn alike for renders and photos."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
@@ -54,6 +54,13 @@ def outline_rays(mask: np.ndarray, camera: Camera) -> np.ndarray:
     pixels = cv2.findNonZero((mask > mask.max() // 2).view(np.uint8))
     corners = cv2.convexHull(pixels).reshape(-1, 1, 2) + np.array([[-0.5, -0.5], [0.5, 0.5]])
     return pixel_rays(corners.reshape(-1, 2), camera)
+
+
+def round_mask(view: EdgeView) -> EdgeView:
+    """A mask made of a network's square cells, without their corners and pinholes."""
+    sigma = np.count_nonzero(view.mask) ** 0.5 / 16 + 0.5
+    blurred = cv2.GaussianBlur(view.mask, (0, 0), sigma)
+    return replace(view, mask=255 * (blurred > 127).view(np.uint8))
 
 
 def photo_view(rgb: np.ndarray, camera: Camera, mask: np.ndarray) -> EdgeView:

@@ -2,21 +2,22 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from synpo_ros.domain.edge_images import (
     CONDITIONS,
     EdgeView,
-    outline_rays,
     draw_edge_image,
+    outline_rays,
     photo_view,
 )
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry import Symmetry
-from synpo_ros.geometry.transforms import make_pose, transform_points
+from synpo_ros.geometry.transforms import make_pose, rotation_from_vector, transform_points
 from synpo_ros.geometry.zoom import Zoom
-from synpo_ros.networks.pose_targets import rotation_from_quaternion
+from synpo_ros.networks.pose_targets import quaternion_from_turn, rotation_from_quaternion
 
 # The paper gives its camera (a Logitech C920) and frame size; the focal length is our guess.
 PAPER_CAMERA = Camera(intrinsic_matrix(310, 310, 159.5, 119.5), 320, 240)
@@ -52,12 +53,13 @@ class Variant:
         mask = zoom.warp(mask, camera, repeat_border=False)
         return zoom, photo_view(zoom.warp(rgb, camera), zoom.camera, mask)
 
-    def frame(self, view: EdgeView) -> tuple[Zoom, np.ndarray]:
-        """The network's camera within a view, and its input."""
+    def zoom_in(self, view: EdgeView, roll: float = 0.0) -> Zoom:
+        """The network's camera within a view. A zoom may be turned by `roll` radians."""
         if not self.side:
-            return Zoom(np.eye(3), view.camera), self.network_input(view)
-        zoom = Zoom.around(outline_rays(view.mask, view.camera), self.side)
-        return zoom, self.network_input(view.through(zoom))
+            return Zoom(np.eye(3), view.camera)
+        turn = rotation_from_vector([0, 0, roll])
+        zoom = Zoom.around(outline_rays(view.mask, view.camera) @ turn, self.side)
+        return Zoom(turn @ zoom.rotation, zoom.camera)
 
     def network_input(self, view: EdgeView) -> np.ndarray:
         """(1, height, width) float32 from a view of the network's own size."""
@@ -91,21 +93,36 @@ class EdgeCoder:
             return zoom.encode_position(centre, self.diameter)
         return centre / self.unit
 
-    def decode(self, output: np.ndarray, zoom: Zoom, most: int = 1) -> list[np.ndarray]:
-        """The likeliest poses in the optical frame, each turned well away from those before it."""
-        guesses, output = self.variant.guesses, output.astype(np.float64)
-        centre = output[:3] * self.unit
-        if self.variant.side:
-            centre = zoom.decode_position(output[:3], self.diameter)
-        quaternions = output[3 : 3 + 4 * guesses].reshape(-1, 4)
-        logits = output[3 + 4 * guesses :] if guesses > 1 else np.zeros(1)
-        chances, poses = np.exp(logits - logits.max()), []
+    def decode(self, outputs: np.ndarray, zooms: list[Zoom], most: int = 1) -> list[np.ndarray]:
+        """The likeliest poses in the optical frame, from the outputs for one object's `zooms`."""
+        count, outputs = self.variant.guesses, outputs.astype(np.float64)
+        centres, turned = [], []
+        for output, zoom in zip(outputs, zooms, strict=True):
+            centre = output[:3] * self.unit
+            if self.variant.side:
+                centre = zoom.decode_position(output[:3], self.diameter)
+            centres.append(zoom.rotation @ centre)
+            turned.append(_turn(zoom.rotation, output[3 : 3 + 4 * count].reshape(-1, 4)))
+        logits = outputs[:, 3 + 4 * count :] if count > 1 else np.zeros((len(zooms), 1))
+        chances = np.exp(logits - logits.max(1, keepdims=True))
+        chances = (chances / chances.sum(1, keepdims=True)).ravel()
+        likely = chances > 0.01 * chances.max()
+        quaternions, chances = np.concatenate(turned)[likely], chances[likely]
+
         # Neighbouring anchors share the chance of an orientation between them, and agree on it.
         likeness = quaternions @ quaternions.T
         agreeing = np.sign(likeness) * (np.abs(likeness) > _AGREEMENT)
+        centre = np.mean(centres, axis=0)
+        poses: list[np.ndarray] = []
         while len(poses) < most and chances.any():
-            votes = agreeing[np.argmax((np.abs(agreeing) @ chances + chances) * (chances > 0))]
-            rotation = rotation_from_quaternion((votes * chances) @ quaternions)
-            poses.append(zoom.to_optical(make_pose(rotation, centre - rotation @ self.centre)))
-            chances[(votes != 0) | (chances < 0.01)] = 0
+            best = np.argmax((np.abs(agreeing) @ chances + chances) * (chances > 0))
+            rotation = rotation_from_quaternion((agreeing[best] * chances) @ quaternions)
+            poses.append(make_pose(rotation, centre - rotation @ self.centre))
+            chances[agreeing[best] != 0] = chances[best] = 0
         return poses
+
+
+def _turn(rotation: np.ndarray, quaternions: np.ndarray) -> np.ndarray:
+    """(N, 4) quaternions, each followed by a 3x3 rotation."""
+    w, x, y, z = quaternion_from_turn(cv2.Rodrigues(rotation)[0].ravel())
+    return quaternions @ np.array([[w, x, y, z], [-x, w, z, -y], [-y, -z, w, x], [-z, y, -x, w]])

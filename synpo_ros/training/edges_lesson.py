@@ -9,11 +9,9 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import nn
 
-from synpo_ros.domain.edge_images import outline_rays
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.surface import sample_surface
 from synpo_ros.geometry.symmetry import Symmetry
-from synpo_ros.geometry.transforms import rotation_from_vector
 from synpo_ros.geometry.zoom import Zoom
 from synpo_ros.networks.edges_coding import PAPER_CAMERA, EdgeCoder, Variant
 from synpo_ros.networks.pose_interpreter import PoseInterpreter
@@ -129,14 +127,11 @@ class EdgesLesson:
         self, rng: np.random.Generator, labelled: LabelledView
     ) -> tuple[np.ndarray, Zoom, np.ndarray]:
         view, rough = labelled.view, rng.random() < self.schedule.rough_masks
-        zoom = Zoom(np.eye(3), view.camera)
+        zoom = self.variant.zoom_in(view, rng.uniform(0, 2 * math.pi) * self.schedule.rolls)
         if self.variant.side:
-            angle = rng.uniform(0, 2 * math.pi) if self.schedule.rolls else 0.0
-            roll = rotation_from_vector([0, 0, angle])
-            zoom = Zoom.around(outline_rays(view.mask, view.camera) @ roll, self.variant.side)
             across, down, growth = rng.normal(0, 0.05 if rough else 0.005, 3)
-            zoom = zoom.moved(across, down, math.exp(2 * growth))
-            zoom = Zoom(roll @ zoom.rotation, zoom.camera)
+            wrong = Zoom(np.eye(3), zoom.camera).moved(across, down, math.exp(2 * growth))
+            zoom = Zoom(zoom.rotation @ wrong.rotation, wrong.camera)
             view = view.through(zoom)
         view = roughen_mask(rng, view) if rough else view
         view = drop_edges(rng, view) if self.schedule.dropout else view

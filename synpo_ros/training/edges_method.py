@@ -1,7 +1,6 @@
 """Trains the pose interpreter of the `edges` method."""
 
 from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.geometry.zoom import Zoom
 from synpo_ros.networks.edges_coding import DETECTION_SIDE, PAPER_CAMERA, PAPER_DIAMETER, SIZES
 from synpo_ros.networks.export import store_network
-from synpo_ros.networks.model import StoredNetwork
 from synpo_ros.settings import TrainSettings
 from synpo_ros.synthesis.edge_views import CadEdges, LabelledView, paper_pose, scene_view
 from synpo_ros.synthesis.subject import Subject
@@ -19,6 +17,7 @@ from synpo_ros.synthesis.views import ZOOM_DISTANCES, random_pose
 from synpo_ros.training.checkpoint import Checkpoint
 from synpo_ros.training.edges_lesson import SCHEDULES, EdgesLesson, Schedule
 from synpo_ros.training.loop import fit
+from synpo_ros.training.synponet_method import Parts
 
 _PAPER_POSES = 64_000
 _CAD_SHARE = 0.15  # of the default size's views; the rest are CG edges of cluttered scenes
@@ -53,11 +52,16 @@ def schedule_for(settings: TrainSettings) -> Schedule:
 
 def train_networks(
     mesh: Mesh, symmetry: Symmetry, settings: TrainSettings, checkpoint: Checkpoint | None
-) -> tuple[dict[str, StoredNetwork], dict[str, np.ndarray], dict[str, Any]]:
+) -> Parts:
     """The networks, arrays and information that the method adds to a model."""
     variant, schedule = SIZES[settings.size], schedule_for(settings)
     views = RenderedViews(mesh, settings)
     lesson = EdgesLesson(mesh, symmetry, views, variant, schedule, settings.seed)
     fit(lesson, settings.device, title="Learning edges", checkpoint=checkpoint)
+    return model_parts(lesson)
+
+
+def model_parts(lesson: EdgesLesson) -> Parts:
     stored = store_network(lesson.network, lesson.batch(0)["images"][:1])
-    return {"edges": stored}, {}, {"edges": asdict(variant) | {"samples": schedule.samples}}
+    info = {"edges": asdict(lesson.variant), "edges_schedule": asdict(lesson.schedule)}
+    return {"edges": stored}, {}, info

@@ -82,18 +82,20 @@ def find_instances(
     return instances
 
 
-def have_depth(instances: Sequence[Instance]) -> bool:
-    return all((folder / "depth").is_dir() for folder in {x.frame.folder for x in instances})
+def suit_sensor(instances: Sequence[Instance], sensor: str) -> bool:
+    """Whether the frames have all that the `regions` network of such a model reads."""
+    folders = {instance.frame.folder for instance in instances}
+    return sensor == "rgb" or all((folder / "depth").is_dir() for folder in folders)
 
 
 class StoredTiles:
-    """A `TileSource` that cuts tiles from frames with depth."""
+    """A `TileSource` that cuts tiles from frames."""
 
-    def __init__(self, mesh: Mesh, instances: Sequence[Instance]) -> None:
-        if not have_depth(instances):
+    def __init__(self, mesh: Mesh, instances: Sequence[Instance], sensor: str = "rgbd") -> None:
+        if not suit_sensor(instances, sensor):
             raise SynpoError(
-                f"{instances[0].frame.folder} has no depth images, and the regions network learns "
-                "from depth: label the photos with --depth"
+                f"{instances[0].frame.folder} has no depth images, and the model learns from "
+                "depth: label the photos with --depth, or train with --sensor rgb"
             )
         self._mesh, self._shape, self._instances = mesh, Shape(mesh), instances
 
@@ -103,7 +105,7 @@ class StoredTiles:
             self._mesh.diameter,
         )
         rgb, camera, depth = instance.read()
-        assert depth is not None
+        depth = np.zeros(rgb.shape[:2], np.float32) if depth is None else depth
         centre = transform_points(instance.pose, self._mesh.centre)
         focal = centre[2] / diameter * math.exp(rng.uniform(math.log(SMALLEST), math.log(LARGEST)))
         ray = centre[:2] / centre[2]
