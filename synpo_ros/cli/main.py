@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 from synpo_ros import __version__
-from synpo_ros.cli import benchmark, demo, estimate, evaluate, generate, inspection, label, train
+from synpo_ros.cli import (
+    benchmark,
+    demo,
+    estimate,
+    evaluate,
+    finetune,
+    generate,
+    inspection,
+    label,
+    train,
+)
 from synpo_ros.errors import SynpoError
 from synpo_ros.extras import EXTRAS, install_command
 
@@ -26,6 +36,7 @@ app.command()(estimate.estimate)
 app.command()(evaluate.evaluate)
 app.command()(generate.generate)
 app.command()(label.label)
+app.command()(finetune.finetune)
 app.command()(benchmark.benchmark)
 
 

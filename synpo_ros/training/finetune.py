@@ -1,0 +1,128 @@
+"""Continue a model of any method on labelled frames, and measure what that changed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from synpo_ros.errors import SynpoError
+from synpo_ros.estimation.edges_proposer import EdgesProposer
+from synpo_ros.estimation.estimator import Estimator
+from synpo_ros.estimation.frame import Frame
+from synpo_ros.estimation.likeness import SAME_POSE
+from synpo_ros.estimation.regression import RegressionProposer
+from synpo_ros.estimation.sightings import Sighting
+from synpo_ros.estimation.target import Target
+from synpo_ros.evaluation.bop import BopDataset
+from synpo_ros.evaluation.pose_errors import pose_error
+from synpo_ros.networks.export import store_network
+from synpo_ros.networks.model import Model
+from synpo_ros.training.finetune_lessons import continued_lesson
+from synpo_ros.training.loop import fit
+from synpo_ros.training.stored_tiles import Instance, find_instances, suit_sensor
+from synpo_ros.training.train import finish
+
+MIN_FRAMES = 5
+_RUNS = 20
+_MAX_HELD_OUT = 200
+
+
+def finetune(
+    model: Model,
+    dataset: BopDataset,
+    samples: int,
+    object_id: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> Model:
+    """A new model, whose `info["finetuning"]` has the held-out figures before and after.
+
+    Frames without depth leave the `regions` network of a model that reads depth as it is.
+    """
+    instances = find_instances(dataset, model.name, model.mesh, object_id)
+    training, held_out = split_frames(instances)
+    is_complete = suit_sensor(instances, model.settings.sensor)
+    names = [name for name in model.networks if name != "regions" or is_complete]
+    lessons = {
+        name: continued_lesson(name, model, training, samples, seed)
+        for name in names or ["regions"]
+    }
+    before = measure(model, held_out, device)
+    networks = dict(model.networks)
+    for name, lesson in lessons.items():
+        fit(lesson, device, title=f"Fine-tuning {name}")
+        images = next(array for key, array in lesson.batch(0).items() if key.startswith("image"))
+        networks[name] = store_network(lesson.network, images[:1])
+    tuned = finish(replace(model, networks=networks))
+    figures = {"networks": names, "samples": samples, "instances": len(training)}
+    figures |= {"before": before, "after": measure(tuned, held_out, device)}
+    return replace(tuned, info=tuned.info | {"finetuning": figures})
+
+
+def split_frames(instances: Sequence[Instance]) -> tuple[list[Instance], list[Instance]]:
+    """Hold out a fifth of the frames, in runs: a frame's neighbour in a video is no test of it."""
+    frames = [list(group) for _, group in groupby(instances, lambda each: each.frame)]
+    if len(frames) < MIN_FRAMES:
+        raise SynpoError(
+            f"only {len(frames)} frames show the object, and fine-tuning needs {MIN_FRAMES} or more"
+        )
+    runs = min(_RUNS, len(frames))
+    is_held = [index * runs // len(frames) % 5 == 2 for index in range(len(frames))]
+    training = [frame for frame, held in zip(frames, is_held, strict=True) if not held]
+    held_out = [frame for frame, held in zip(frames, is_held, strict=True) if held]
+    held_out = held_out[:: math.ceil(len(held_out) / _MAX_HELD_OUT)]
+    return [x for frame in training for x in frame], [x for frame in held_out for x in frame]
+
+
+def measure(model: Model, instances: Sequence[Instance], device: str = "auto") -> dict[str, Any]:
+    """The network's own median errors and, if it can run, how the whole estimator does."""
+    estimator = Estimator(model, device=device)
+    target = estimator.target(model.name)
+    searches = not target.needs_depth or suit_sensor(instances, "rgbd")
+    errors, found, wrong = [], 0, 0
+    for _, group in groupby(instances, lambda each: each.frame):
+        copies = list(group)
+        rgb, camera, depth = copies[0].read()
+        frame = Frame(rgb, camera, None if target.by_colour else depth, estimator.settings)
+        for copy, poses in zip(copies, _unrefined(target, frame, copies), strict=True):
+            measured = [pose_error(model, pose, copy.pose) for pose in poses]
+            errors.append(min(measured, default=(math.inf, math.pi)))
+        if searches:
+            poses = [detection.pose for detection in estimator.estimate(rgb, camera, depth)]
+            found += sum(_is_among(target, copy.pose, poses) for copy in copies)
+            wrong += sum(not _is_among(target, pose, copies[0].all_poses) for pose in poses)
+    metres, radians = np.median(errors, axis=0).tolist()
+    figures = {
+        "instances": len(instances),
+        "median_mm": round(1000 * metres, 1) if math.isfinite(metres) else None,
+        "median_degrees": round(math.degrees(radians), 1),
+    }
+    return figures | ({"found": found, "wrong": wrong} if searches else {})
+
+
+def _is_among(target: Target, pose: np.ndarray, others: list[np.ndarray]) -> bool:
+    return any(target.likeness.gap(pose, other) < SAME_POSE for other in others)
+
+
+def _unrefined(target: Target, frame: Frame, copies: list[Instance]) -> list[list[np.ndarray]]:
+    """For each copy, the first guesses that may be meant for it. A regressor is given its mask."""
+    proposer = target.proposer
+    if isinstance(proposer, RegressionProposer) and proposer.regressor.frame_camera is not None:
+        return [[poses[0] for poses in proposer.regressed(frame, None)]] * len(copies)
+    if isinstance(proposer, RegressionProposer | EdgesProposer):
+        return [proposer.look(frame, _sighting(target.model, frame, x))[:1] for x in copies]
+    groups = proposer.candidates(frame, target.label(frame))
+    return [[poses[0] for poses in groups if poses]] * len(copies)
+
+
+def _sighting(model: Model, frame: Frame, copy: Instance) -> Sighting:
+    mask = copy.mask(model.mesh)
+    step = max(round(math.sqrt(np.count_nonzero(mask)) / 20), 1)
+    rows, columns = np.nonzero(mask)
+    cells = np.unique(np.stack([columns, rows], axis=1) // step, axis=0) * step + (step - 1) / 2
+    # The frame's pixels are square, and the stored image's may not be.
+    scale = frame.camera.width / mask.shape[1], frame.camera.height / mask.shape[0]
+    return Sighting((cells + 0.5) * scale - 0.5, np.full(len(cells), float(step)))

@@ -1,0 +1,99 @@
+"""Each network's own lesson, continued on labelled frames mixed half and half with renders.
+
+The renders keep a network from forgetting the views that the frames lack.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import TypeVar
+
+import numpy as np
+
+from synpo_ros.geometry.transforms import transform_points
+from synpo_ros.geometry.zoom import Zoom
+from synpo_ros.networks.edges_coding import Variant as EdgesVariant
+from synpo_ros.networks.export import restore_module
+from synpo_ros.networks.model import Model
+from synpo_ros.networks.synponet_coding import Variant as SynpoNetVariant
+from synpo_ros.synthesis.edge_views import LabelledView
+from synpo_ros.training.edges_lesson import EdgesLesson
+from synpo_ros.training.edges_method import RenderedViews, schedule_for
+from synpo_ros.training.loop import Lesson
+from synpo_ros.training.region_labels import RegionLabels
+from synpo_ros.training.regions_lesson import RATE, RegionsLesson, TileBatches
+from synpo_ros.training.regions_method import tile_source
+from synpo_ros.training.stored_tiles import Instance, StoredTiles
+from synpo_ros.training.synponet_lesson import SCHEDULES, SynpoNetLesson
+
+RATE_FACTOR = 0.1  # on the rate that the network was trained at
+_KEPT_VIEWS = 2000
+
+Example = TypeVar("Example")
+Source = Callable[[np.random.Generator], Example]
+
+
+def continued_lesson(
+    network: str, model: Model, instances: Sequence[Instance], samples: int, seed: int
+) -> Lesson:
+    """The lesson for `model.networks[network]`, which starts from the stored weights."""
+    settings = replace(model.settings, samples=samples, seed=seed, backgrounds="", data="")
+    build = {"regions": _regions_lesson, "edges": _edges_lesson, "synponet": _SynpoNetLesson}
+    return build[network](replace(model, settings=settings), instances)  # type: ignore[operator]
+
+
+def _mixed(first: Source[Example], second: Source[Example]) -> Source[Example]:
+    return lambda rng: (first if rng.random() < 0.5 else second)(rng)
+
+
+def _regions_lesson(model: Model, instances: Sequence[Instance]) -> RegionsLesson:
+    mesh, settings = model.mesh, model.settings
+    tiles = _mixed(StoredTiles(mesh, instances, settings.sensor), tile_source(mesh, settings))
+    batches = TileBatches(tiles, RegionLabels(mesh, model.symmetry), settings.seed, settings.sensor)
+    network = restore_module(model.networks["regions"])
+    return RegionsLesson(network, batches, settings.samples, RATE_FACTOR * RATE)
+
+
+def _edges_lesson(model: Model, instances: Sequence[Instance]) -> EdgesLesson:
+    variant, schedule = EdgesVariant(**model.info["edges"]), schedule_for(model.settings)
+
+    @lru_cache(_KEPT_VIEWS)
+    def view(index: int) -> LabelledView:
+        instance = instances[index]
+        rgb, camera, _ = instance.read()
+        zoom, seen = variant.look(rgb, camera, instance.mask(model.mesh))
+        return LabelledView(seen, zoom.from_optical(instance.pose))
+
+    rendered = RenderedViews(model.mesh, model.settings)
+    views = _mixed(lambda rng: view(int(rng.integers(len(instances)))), rendered)
+    schedule = replace(schedule, rate=RATE_FACTOR * schedule.rate)
+    lesson = EdgesLesson(model.mesh, model.symmetry, views, variant, schedule, model.settings.seed)
+    lesson.network = restore_module(model.networks["edges"])
+    return lesson
+
+
+class _SynpoNetLesson(SynpoNetLesson):
+    def __init__(self, model: Model, instances: Sequence[Instance]) -> None:
+        schedule = SCHEDULES[model.settings.size]
+        schedule = replace(schedule, rate=RATE_FACTOR * schedule.rate, eased=0.0)
+        variant = SynpoNetVariant(**model.info["synponet"])
+        super().__init__(model.mesh, model.symmetry, model.settings, variant, schedule)
+        self.network = restore_module(model.networks["synponet"])  # type: ignore[assignment]
+        self.coder = replace(self.coder, reference=model.arrays["synponet_reference"])
+        self._instances, self._vertices = instances, self.subject.shape.mesh.vertices
+
+    def picture(self, number: int) -> tuple[np.ndarray, Zoom, np.ndarray]:
+        if number % 2:
+            return super().picture(number)
+        rng = np.random.default_rng([self.seed, 2, number])
+        instance = self._instances[rng.integers(len(self._instances))]
+        rgb, camera, _ = instance.read()
+        zoom = Zoom.around(transform_points(instance.pose, self._vertices), self.variant.side)
+        if self.variant.whole_frame:
+            zoom = Zoom(zoom.rotation, self.variant.frame_camera)
+            zoom = Zoom(zoom.moved(*rng.uniform(-0.3, 0.3, 2), 1).rotation, zoom.camera)
+        else:
+            across, down, growth = rng.normal(0, 0.05, 3)
+            zoom = zoom.moved(across, down, math.exp(2 * growth))
+        return zoom.warp(rgb, camera), zoom, zoom.from_optical(instance.pose)
