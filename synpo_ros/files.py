@@ -44,9 +44,12 @@ def read_bytes(path: PathLike, what: str, max_bytes: int) -> bytes:
 
 
 def read_text(path: PathLike, what: str, max_bytes: int) -> str:
+    return decode_text(read_bytes(path, what, max_bytes))
+
+
+def decode_text(data: bytes) -> str:
     """UTF-8. Other bytes become U+FFFD, which is harmless in a comment and an error in a number."""
-    data = io.BytesIO(read_bytes(path, what, max_bytes))
-    return io.TextIOWrapper(data, "utf-8-sig", errors="replace").read()
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace").read()
 
 
 def check_writable(path: PathLike) -> None:

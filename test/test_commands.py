@@ -147,6 +147,16 @@ def test_a_looping_bag_is_tracked(synpo, driller_model, frames, tmp_path):
     assert found[0]["id"] == found[1]["id"] == found[2]["id"] != found[3]["id"]
 
 
+def test_one_unusable_frame_is_left_out_with_a_warning(synpo, one_frame, frames, tmp_path):
+    depth = frames[3].read()[2]
+    for number, scale in enumerate([10, 1]):
+        shutil.copy(one_frame[3], tmp_path / f"{number}.png")
+        np.save(tmp_path / f"{number}.npy", depth * scale)
+    run = synpo(*one_frame, "--rgb", "*.png", "--depth", "*.npy", "--json")
+    assert json.loads(run.out)["frame"] == "1.png"
+    assert "left out 1 of 2 frames, such as frame 0.png" in run.err
+
+
 def test_evaluate_finds_the_model_s_object_and_its_csv_scores_the_same(
     synpo, driller_model, scene, tmp_path
 ):

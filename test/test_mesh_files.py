@@ -158,6 +158,22 @@ def test_a_windows_obj_loads_whole(textured):
         np.testing.assert_allclose(load_mesh(textured, "mm").bounds, [[0, 0, 0], [0.04, 0.03, 0]])
 
 
+@pytest.mark.parametrize(
+    ("suffix", "old", "new"),
+    [
+        ("obj", b"\nf 1", b"\n  f\t1"),
+        ("obj", b"\n", b"\r"),
+        ("ply", b"\ncomment ", b"\ncomment \xe4"),
+        ("stl", bytes(80), b"solid facet".ljust(80)),
+    ],
+)
+def test_harmless_variations_lose_no_face(tmp_path, suffix, old, new):
+    path = save(tmp_path / f"part.{suffix}")
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new) + b"\n" * (suffix == "stl"))
+    assert len(load_mesh(path, "mm").faces) == len(PART.faces)
+
+
 def test_scanned_colours_are_real_and_paint_is_not(tmp_path):
     rng = np.random.default_rng(0)
     scan = rng.integers(0, 256, (len(PART.vertices), 3), np.uint8)

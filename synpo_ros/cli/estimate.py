@@ -112,16 +112,23 @@ def estimate(
 def _estimated(estimator: "Estimator", frames: Iterable["RecordedFrame"], track: bool) -> "Results":
     from synpo_ros.estimation.tracker import Tracker
 
-    tracker = Tracker(estimator) if track else None
+    tracker, count, refusals = Tracker(estimator) if track else None, 0, []
     for frame in frames:
+        count += 1
         try:
             if tracker is None:
                 detections = estimator.estimate(frame.rgb, frame.camera, frame.depth)
             else:
                 detections = tracker.update(frame.rgb, frame.camera, frame.depth, frame.stamp)
         except SynpoError as error:
-            raise SynpoError(f"frame {frame.name}: {error}") from error
-        yield frame, detections
+            # A camera that looks at a far wall for a moment must not cost the whole recording.
+            refusals.append(f"frame {frame.name}: {error}")
+        else:
+            yield frame, detections
+    if len(refusals) == count:
+        raise SynpoError(refusals[0])
+    if refusals:
+        _note(f"warning: left out {len(refusals)} of {count} frames, such as {refusals[0]}")
 
 
 def _explained(estimator: "Estimator", frame: "RecordedFrame", path: Path) -> "Results":

@@ -19,7 +19,7 @@ from synpo_ros.networks.pose_targets import quaternion_from_turn
 
 Record = dict[str, Any]
 
-_CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
+_CODECS = {".mp4": b"mp4v", ".avi": b"MJPG"}
 _COLUMNS = "frame", "stamp", "name", "id", "score", "visibility", *"xyz", "qx", "qy", "qz", "qw"
 
 
@@ -95,7 +95,7 @@ def picture_writer(
 
         def add(picture: np.ndarray) -> None:
             sizes.append(picture.shape[1::-1])
-            codec = cv2.VideoWriter.fourcc(*_CODECS[suffix])
+            codec = int.from_bytes(_CODECS[suffix], "little")
             if len(sizes) == 1 and not video.open(str(temporary), codec, fps, sizes[0]):
                 raise SynpoError(f"this OpenCV cannot write {path}: try .avi")
             # OpenCV silently drops a frame of another size.

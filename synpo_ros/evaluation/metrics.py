@@ -83,8 +83,8 @@ class Gauge:
         true_seen = (true > 0) & (true <= limit)
         found_seen = (found > 0) & ((found <= limit) | true_seen)
         gaps = np.abs(found - true)[true_seen & found_seen] / self.diameter
-        union = max(np.count_nonzero(true_seen | found_seen), 1)
-        return tuple(1 - np.count_nonzero(gaps < step) / union for step in STEPS)
+        union = max(int(np.count_nonzero(true_seen | found_seen)), 1)
+        return tuple(1 - int(np.count_nonzero(gaps < step)) / union for step in STEPS)
 
 
 def add_error(points: np.ndarray, estimate: np.ndarray, truth: np.ndarray) -> float:

@@ -191,8 +191,8 @@ def _has_window(fields: dict[str, Any], source: str) -> bool:
 def _flatten(value: object, name: str) -> list[float]:
     """A number, a list, a list of rows, or the `data` of a ROS or OpenCV matrix."""
     value = value.get("data") if isinstance(value, dict) else value
-    rows = value if isinstance(value, list) else [value]
-    rows = [row if isinstance(row, list) else [row] for row in rows]
+    items = value if isinstance(value, list) else [value]
+    rows = [item if isinstance(item, list) else [item] for item in items]
     if sum(map(len, rows)) > 16:
         raise SynpoError(f"{name} holds too many numbers: decimals take a point, not a comma")
     return [parse_number(entry, name) for row in rows for entry in row]

@@ -59,7 +59,7 @@ def check_depth_unit(depth: np.ndarray, max_distance: float) -> None:
 
 def _has_nearer(depth: np.ndarray, distance: float) -> bool:
     """Whether an object that the sparse look missed could be in reach, before a far wall."""
-    return np.count_nonzero((depth > 0) & (depth <= distance)) >= 10 * _FEWEST_READINGS
+    return int(np.count_nonzero((depth > 0) & (depth <= distance))) >= 10 * _FEWEST_READINGS
 
 
 def _describe(value: object) -> str:

@@ -13,7 +13,14 @@ import trimesh
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.extras import require
-from synpo_ros.files import PathLike, check_readable, one_line, read_bytes, write_atomically
+from synpo_ros.files import (
+    PathLike,
+    check_readable,
+    decode_text,
+    one_line,
+    read_bytes,
+    write_atomically,
+)
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.mesh_looks import SideFiles, join_bodies, vertex_colours
 from synpo_ros.geometry.topology import orient, weld
@@ -106,10 +113,8 @@ def _parse(path: Path, kind: str) -> tuple[Mesh, float | None]:
         from synpo_ros.geometry.point_clouds import read_point_cloud
 
         return read_point_cloud(path, kind), None
-    data = read_bytes(path, "mesh", MAX_MESH_BYTES)
+    data = _tidied(read_bytes(path, "mesh", MAX_MESH_BYTES), kind)
     _check_declared_size(path, kind, data)
-    if kind == "obj" or (kind == "stl" and _is_text_stl(data)):
-        data = data.decode("utf-8-sig", errors="replace").encode()
     scene = trimesh.load_scene(io.BytesIO(data), kind, resolver=SideFiles(path), process=False)
     mesh = join_bodies(scene, path, MAX_FACES)
     if kind in ("step", "stp"):  # its reader has already converted to metres
@@ -121,6 +126,19 @@ def _parse(path: Path, kind: str) -> tuple[Mesh, float | None]:
         stated = next(iter(scene.geometry.values())).units or "meters"
         return mesh, trimesh.units.unit_conversion(stated, "meters")
     return mesh, None
+
+
+def _tidied(data: bytes, kind: str) -> bytes:
+    """Without the harmless variations that trimesh refuses or, worse, skips."""
+    if kind == "obj":
+        return re.sub(rb"\n +", b"\n", decode_text(data).encode().replace(b"\t", b" "))
+    if kind == "stl" and _is_text_stl(data):
+        return decode_text(data).encode()
+    if kind == "stl":
+        return data[: len(data) - (len(data) - 84) % 50]
+    if kind == "ply" and (end := data.find(b"end_header")) > 0:
+        return decode_text(data[:end]).encode() + data[end:]
+    return data
 
 
 def _check_declared_size(path: Path, kind: str, data: bytes) -> None:

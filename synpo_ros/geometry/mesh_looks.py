@@ -11,6 +11,7 @@ from trimesh.resolvers import FilePathResolver
 from trimesh.visual.color import to_rgba
 
 from synpo_ros.errors import SynpoError
+from synpo_ros.files import decode_text
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.surface import texture_colours
 from synpo_ros.geometry.transforms import transform_points
@@ -37,7 +38,7 @@ class SideFiles(FilePathResolver):
             )
             raise
         is_text = name.strip().lower().endswith(".mtl")
-        return data.decode("utf-8-sig", errors="replace").encode() if is_text else data
+        return decode_text(data).encode() if is_text else data
 
 
 def join_bodies(scene: Any, path: Path, max_faces: int) -> Mesh:
@@ -99,7 +100,7 @@ def _convert(body: Any, pose: np.ndarray) -> Mesh:
     if visual.kind != "texture":
         return Mesh(vertices, faces)
     material = visual.material
-    image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
+    image: Any = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
     # trimesh stands in a 2x2 image for a texture that it could not find.
     found = image is not None and max(image.size) > 2
     if found and visual.uv is not None and len(visual.uv) == len(vertices):
