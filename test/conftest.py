@@ -21,15 +21,23 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def driller_model(real_data):
-    """LINEMOD's driller, trained from its mesh with the defaults, once for each state of the code.
+    """LINEMOD's driller, trained with the defaults. SYNPO_TEST_MODEL names one to use instead."""
+    return Path(os.environ.get("SYNPO_TEST_MODEL") or _train_driller(real_data, "rgbd"))
 
-    SYNPO_TEST_MODEL names a driller.synpo to use instead.
-    """
-    if "SYNPO_TEST_MODEL" in os.environ:
-        return Path(os.environ["SYNPO_TEST_MODEL"])
-    mesh, cache = real_data / "lm" / "models" / "obj_000008.ply", REPOSITORY / ".model_cache"
+
+@pytest.fixture(scope="session")
+def rgb_driller_model(real_data):
+    """The same for a camera without depth, or SYNPO_TEST_RGB_MODEL."""
+    given = os.environ.get("SYNPO_TEST_RGB_MODEL")
+    return Path(given or _train_driller(real_data, "rgb", "--upright", "z"))
+
+
+def _train_driller(real_data, sensor, *options):
+    """Once for each state of the code, so that `make test` and `make test-ros` share the model."""
+    mesh, cache = real_data / "lm/models/obj_000008.ply", REPOSITORY / ".model_cache" / sensor
     sources = [path for path in REPOSITORY.glob("synpo_ros/**/*.py") if path.parent.name != "ros"]
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in [mesh, *sorted(sources)]))
+    sources += [mesh, *REPOSITORY.glob("models/*.onnx")]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
     model = cache / digest.hexdigest()[:16] / "driller.synpo"
     if not model.exists():
         shutil.rmtree(cache, ignore_errors=True)
@@ -37,6 +45,8 @@ def driller_model(real_data):
         python = os.environ.get("SYNPO_TRAINING_PYTHON", sys.executable)
         paths = ("PYTHONPATH", "LD_LIBRARY_PATH") if python != sys.executable else ()
         clean = {name: value for name, value in os.environ.items() if name not in paths}
-        command = ["-m", "synpo_ros.cli.main", "train", mesh, "--units", "mm", "-o", model]
-        subprocess.run([python, *command], cwd=REPOSITORY, env=clean, check=True)
+        command = [python, "-m", "synpo_ros.cli.main", "train", mesh, "--units", "mm", "-o", model]
+        subprocess.run(
+            [*command, "--sensor", sensor, *options], cwd=REPOSITORY, env=clean, check=True
+        )
     return model

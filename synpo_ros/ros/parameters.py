@@ -1,6 +1,7 @@
 """Dataclasses of settings as described, validated ROS parameters."""
 
 import difflib
+import re
 from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
@@ -61,6 +62,8 @@ def _convert(name: str, value: Any, wanted: Any, default: Any) -> Any:
         return tuple(_convert(name, each, item, None) for each in _items(value))
     if wanted is float and type(value) in (float, int, str):
         return parse_number(str(value), name)
+    if wanted is int and isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}", value):
+        return int(value)
     if type(value) is not wanted:
         raise SynpoError(f"{name} holds {value!r}, but needs {_KINDS[wanted]}")
     return value

@@ -1,6 +1,7 @@
 """The node that turns a camera's topics into object poses."""
 
 import contextlib
+import os
 import queue
 import threading
 import time
@@ -26,6 +27,7 @@ from synpo_ros.ros.running import StoppableNode, run
 from synpo_ros.settings import Settings
 
 _STALE_AFTER = 1.5  # seconds without an answered frame before markers and collision objects go
+_STOP_WITHIN = 4.0  # seconds; after five, `ros2 launch` reports a node that hangs
 
 
 class PoseNode(StoppableNode):
@@ -39,7 +41,7 @@ class PoseNode(StoppableNode):
         self._models = config.load()
         self._outputs = Outputs(self, self._models, config.node)
         self._lock = threading.Lock()  # over the three above, for the length of a frame
-        self._last_answer = time.monotonic()
+        self._last_answer, self._is_first_frame = time.monotonic(), True
 
         fixed_frame = config.input.fixed_frame
         self._fixed_frame = FixedFrame(self, fixed_frame) if fixed_frame else None
@@ -56,7 +58,9 @@ class PoseNode(StoppableNode):
 
     def close(self) -> None:
         self.running = False
-        self._worker.join()
+        self._worker.join(_STOP_WITHIN)
+        if self._worker.is_alive():  # numba is compiling, which can be neither stopped nor left
+            os._exit(0)
 
     def _on_frame(self, messages: Messages) -> None:
         with contextlib.suppress(queue.Empty):
@@ -85,6 +89,9 @@ class PoseNode(StoppableNode):
         looks = self._looks.claim(stamp)
         if not (looks or self._config.node.continuous):
             return
+        if self._is_first_frame:
+            self._is_first_frame = False
+            self.get_logger().info("first frame: after installing, compiling takes up to a minute")
         try:
             detections = self._answer(messages, stamp, afresh=bool(looks))
         except Exception as error:  # whatever a message does, the next one gets its chance

@@ -75,8 +75,9 @@ def usb_cam(rig, shot):
 
 
 @pytest.mark.parametrize("imitate", [realsense, orbbec, zed, oak, usb_cam])
-def test_each_preset_gives_the_right_pose(rig, drillers, driller_model, imitate):
-    rig.start(params_file=shipped_file(f"config/{imitate.__name__}.yaml"), model=driller_model)
+def test_each_preset_gives_the_right_pose(rig, drillers, request, imitate):
+    model = request.getfixturevalue("rgb_driller_model" if imitate is usb_cam else "driller_model")
+    rig.start(params_file=shipped_file(f"config/{imitate.__name__}.yaml"), model=model)
     driver, fields = imitate(rig, drillers[0])
     answer = rig.answer(driver, fields)
     assert drillers[0].is_answered_by(answer)
