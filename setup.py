@@ -33,8 +33,8 @@ setup(
         "pyyaml",
         "rich",
         "scipy>=1.8",
-        "trimesh>=4.6",
-        "typer>=0.12",
+        "trimesh>=4.8.3",
+        "typer>=0.16",
     ],
     extras_require={
         "train": ["onnx", "torch>=2.4"],

@@ -123,8 +123,9 @@ def _parse(path: Path, kind: str) -> tuple[Mesh, float | None]:
     if kind in ("glb", "gltf"):
         return mesh, 1.0
     if kind in ("dae", "3mf"):
-        stated = next(iter(scene.geometry.values())).units or "meters"
-        return mesh, trimesh.units.unit_conversion(stated, "meters")
+        # COLLADA's unit is the metre unless stated; 3MF's reader always reports one.
+        stated = scene.units or ("meters" if kind == "dae" else None)
+        return mesh, stated and trimesh.units.unit_conversion(stated, "meters")
     return mesh, None
 
 
