@@ -20,7 +20,7 @@ setup(
         (SHARE, ["package.xml"]),
         *((f"{SHARE}/{name}", glob(f"{name}/*.*")) for name in ("config", "launch", "models")),
     ],
-    # Lower bounds only, at or below what Humble ships, so that a robot keeps its own NumPy.
+    # Low lower bounds and no upper ones, so that a robot can keep its own NumPy.
     install_requires=[
         "lxml",
         "networkx",

@@ -120,6 +120,15 @@ def test_bad_images_name_their_fault(decode, fields, changes, cause):
         decode(message(fields, **changes))
 
 
+@pytest.mark.parametrize("codec", ["jpeg", "png"])
+def test_a_file_that_is_cut_short_is_refused_without_noise(codec, capfd):
+    fields = compressed_fields(RGB, codec)
+    assert decode_colour(message(fields, data=fields["data"] + bytes(99))).shape == RGB.shape
+    with pytest.raises(SynpoError, match="damaged"):
+        decode_colour(message(fields, data=fields["data"][:-60]))
+    assert capfd.readouterr().err == ""
+
+
 def test_a_damaged_rvl_stream_stays_within_its_buffers():
     fields, rng, refused = compressed_depth_fields(MILLIMETRES, "rvl"), np.random.default_rng(0), 0
     for _ in range(300):

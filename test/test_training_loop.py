@@ -89,7 +89,7 @@ def test_divergence_is_an_error():
 def test_muon_evens_out_singular_values():
     matrix = torch.randn(40, 12, generator=torch.manual_seed(0)) * torch.logspace(0, -1.5, 12)
     values = torch.linalg.svdvals(orthogonalise(matrix).float())
-    assert 0.6 < values.min() < values.max() < 1.25
+    assert 0.6 < values.min() < values.max() < 1.4
 
 
 def test_two_processes_share_the_batches_and_agree(tmp_path):

@@ -10,7 +10,7 @@ from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.likeness import Likeness
 from synpo_ros.estimation.pictures import Pictures, depth_at, project
 from synpo_ros.estimation.sightings import Sighting, find_sightings
-from synpo_ros.estimation.surface import Surface
+from synpo_ros.estimation.surface import Hull, Surface
 from synpo_ros.estimation.view import take_view
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import make_pose, transform_points
@@ -55,7 +55,7 @@ class RegressionProposer:
 
     def candidates(self, frame: Frame, cells: Cells | None) -> Iterator[list[np.ndarray]]:
         for poses in self.regressed(frame, cells):
-            yield [self._slid_onto_depth(frame, pose) for pose in poses]
+            yield [slide_onto_depth(frame, self._hull, pose) for pose in poses]
 
     def regressed(self, frame: Frame, cells: Cells | None) -> Iterator[list[np.ndarray]]:
         """The network's own poses for each instance, the likeliest first. It reads no depth."""
@@ -110,17 +110,18 @@ class RegressionProposer:
         centre = self._hull.centre
         return make_pose(rotation, transform_points(mean, centre) - rotation @ centre)
 
-    def _slid_onto_depth(self, frame: Frame, pose: np.ndarray) -> np.ndarray:
-        """One picture tells distance poorly, often worse than ICP can mend."""
-        if frame.depth is None:
-            return pose
-        points = take_view(self._hull, pose, 100, False).points
-        ratios = np.sort(_depth_ratios(frame.pictures, points, pose))
-        if not len(ratios):
-            return pose
-        # Points that miss the object mostly read something behind it, so take a near reading.
-        shift = (ratios[len(ratios) * 2 // 5] - 1) * transform_points(pose, self._hull.centre)
-        return make_pose(pose[:3, :3], pose[:3, 3] + shift)
+
+def slide_onto_depth(frame: Frame, hull: Hull, pose: np.ndarray) -> np.ndarray:
+    """One picture tells distance poorly, often worse than ICP can mend."""
+    if frame.depth is None:
+        return pose
+    points = take_view(hull, pose, 100, False).points
+    ratios = np.sort(_depth_ratios(frame.pictures, points, pose))
+    if not len(ratios):
+        return pose
+    # Points that miss the object mostly read something behind it, so take a near reading.
+    shift = (ratios[len(ratios) * 2 // 5] - 1) * transform_points(pose, hull.centre)
+    return make_pose(pose[:3, :3], pose[:3, 3] + shift)
 
 
 @kernel

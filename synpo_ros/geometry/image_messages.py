@@ -100,13 +100,21 @@ def _raw_pixels(message: Any, kind: str, channels: int, what: str) -> np.ndarray
 
 def _decode_file(data: np.ndarray, what: str) -> np.ndarray:
     try:
-        pixels = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
+        pixels = None if _is_cut_short(data) else cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
     except cv2.error:
         pixels = None
     if pixels is None:
         raise SynpoError(f"the compressed {what} image is damaged, or is no JPEG, PNG or TIFF")
     check_image_size(pixels.shape[1], pixels.shape[0])
     return pixels
+
+
+def _is_cut_short(data: np.ndarray) -> bool:
+    """Older OpenCV would fill a JPEG up with grey, and libpng would complain about every frame."""
+    file = data.tobytes()
+    if file.startswith(b"\xff\xd8"):
+        return file.rfind(b"\xff\xd9") <= file.rfind(b"\xff\xda")  # no end after the last scan
+    return file.startswith(b"\x89PNG") and file.rfind(b"IEND") < 0
 
 
 def _decompress_colour(message: Any) -> tuple[np.ndarray, str]:

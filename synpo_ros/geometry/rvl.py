@@ -24,7 +24,7 @@ def _read_numbers(words: np.ndarray) -> np.ndarray:
     count = value = shift = 0
     for word in words:
         for position in range(28, -1, -4):
-            nibble = (np.int64(word) >> position) & 15
+            nibble = (int(word) >> position) & 15
             value |= (nibble & 7) << min(shift, 30)
             shift += 3
             if nibble < 8:
@@ -40,13 +40,13 @@ def _expand_runs(numbers: np.ndarray, pixels: np.ndarray) -> bool:
     while written < len(pixels):
         if read + 2 > len(numbers):
             return False
-        written += np.int64(numbers[read])
-        readings = np.int64(numbers[read + 1])
+        written += int(numbers[read])
+        readings = int(numbers[read + 1])
         read += 2
         if written + readings > len(pixels) or read + readings > len(numbers):
             return False
         for index in range(readings):
-            zigzag = np.int64(numbers[read + index])
+            zigzag = int(numbers[read + index])
             depth += (zigzag >> 1) ^ -(zigzag & 1)
             pixels[written + index] = depth
         read, written = read + readings, written + readings

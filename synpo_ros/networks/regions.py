@@ -37,7 +37,8 @@ class RegionsNet(nn.Module):
     """A small U-Net. Sides must be multiples of 16.
 
     The output has a cell for every fourth pixel, centred on it: the logit of the object being
-    there, then the logits of its regions.
+    there, then the logits of its regions. In training mode it stops before the `head`, since a
+    loss needs the regions of few cells.
     """
 
     def __init__(self) -> None:
@@ -61,4 +62,5 @@ class RegionsNet(nn.Module):
         at4 = self.down4(image)
         at8 = self.down8(at4)
         at8 = self.up8(at8 + _doubled(self.narrow16(self.down16(at8))))
-        return self.head(self.up4(self.widen4(at4) + _doubled(at8)))
+        features = self.up4(self.widen4(at4) + _doubled(at8))
+        return features if self.training else self.head(features)

@@ -67,6 +67,11 @@ class _SharedTrunk(nn.Module):
                     setattr(member, name, layer)
         self._turn = -1
 
+    @property
+    def head(self) -> nn.Module:
+        """Of the network that ran last."""
+        return self.members[self._turn % _SHAPES].get_submodule("head")
+
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         self._turn += 1
         return self.members[self._turn % _SHAPES](image)

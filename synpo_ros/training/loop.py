@@ -18,6 +18,7 @@ from rich.console import Console
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
+from synpo_ros.allocator import keep_freed_memory
 from synpo_ros.errors import SynpoError
 from synpo_ros.networks.devices import all_cores, resolve_device, usable_cores
 from synpo_ros.training.checkpoint import Checkpoint, Learner
@@ -77,6 +78,7 @@ def fit(
         workers: Processes that make batches; by default, what the cores allow.
     """
     where = torch.device(resolve_device(device))
+    keep_freed_memory()
     rank, processes = _join_processes(where)
     network = lesson.network.to(where, memory_format=torch.channels_last).train()  # type: ignore
     scaler = torch.amp.GradScaler(where.type, enabled=fast_dtype(where) == torch.float16)

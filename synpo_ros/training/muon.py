@@ -8,7 +8,8 @@ from torch import nn
 from synpo_ros.training.precision import fast_dtype
 
 _MOMENTUM = 0.95
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+# Odd quintics, each the nearest to 1 over the singular values that the one before leaves.
+_NEWTON_SCHULZ = ((8.02, -22.583, 16.05), (3.687, -2.653, 0.497), (2.823, -2.037, 0.432))
 _ADAM_UPDATE_SIZE = 0.2  # the usual root mean square of an AdamW step, at a rate of 1
 
 
@@ -40,9 +41,8 @@ def orthogonalise(matrix: torch.Tensor) -> torch.Tensor:
     """The matrix with its singular values brought near 1."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalise(matrix.T).T
-    a, b, c = _NEWTON_SCHULZ
     x = (matrix / (matrix.norm() + 1e-12)).to(fast_dtype(matrix.device))
-    for _ in range(5):
+    for a, b, c in _NEWTON_SCHULZ:
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from torch import nn
@@ -79,10 +80,18 @@ class TileBatches:
             )
             images.append(network_input(photograph(rng, rgb), depth, focal))
         return {
-            "image": np.stack(images),
+            "image": _channels_last(images),
             "mask": np.stack([example.mask for example in examples]),
             "regions": self._labels.soft[np.concatenate([each.label_rows for each in examples])],
         }
+
+
+def _channels_last(images: list[np.ndarray]) -> np.ndarray:
+    """NCHW, laid out as torch computes: a worker has more time for that than the learner."""
+    batch = np.empty((len(images), *images[0].shape[1:], CHANNELS), np.float32)
+    for image, place in zip(images, batch, strict=True):
+        cv2.merge(list(image), place)
+    return batch.transpose(0, 3, 1, 2)
 
 
 class RegionsLesson:
@@ -102,9 +111,12 @@ class RegionsLesson:
         return self._batches(step)
 
     def loss(self, network: nn.Module, batch: dict[str, torch.Tensor]) -> torch.Tensor:
-        cells, mask = network(batch["image"]).permute(0, 2, 3, 1), batch["mask"]
-        found = functional.binary_cross_entropy_with_logits(cells[..., 0], mask.float())
-        logits = cells[mask][:, 1:]
+        cells = network(batch["image"]).permute(0, 2, 3, 1).flatten(0, 2)
+        mask, head = batch["mask"].flatten(), self.network.get_submodule("head")
+        weight, bias = head.get_parameter("weight").flatten(1), head.get_parameter("bias")
+        objectness = cells @ weight[0] + bias[0]
+        found = functional.binary_cross_entropy_with_logits(objectness, mask.float())
+        logits = functional.linear(cells.index_select(0, mask.nonzero()[:, 0]), weight[1:], bias[1:])
         named = functional.cross_entropy(logits, batch["regions"], reduction="sum")
         return 4 * found + named / max(len(logits), 1)
 

@@ -30,9 +30,10 @@ from synpo_ros.training.stored_tiles import StoredTiles, find_instances
 SAMPLES = {"rgbd": 40_000, "rgb": 160_000}
 
 
-def _tiles(mesh: Mesh, settings: TrainSettings) -> TileSource:
+def tile_source(mesh: Mesh, settings: TrainSettings) -> TileSource:
     if settings.data:
-        return StoredTiles(mesh, find_instances(BopDataset(settings.data), "the mesh", mesh))
+        instances = find_instances(BopDataset(settings.data), "the mesh", mesh)
+        return StoredTiles(mesh, instances, settings.sensor)
     backgrounds = None
     if settings.backgrounds or settings.sensor == "rgb":
         backgrounds = Backgrounds(settings.backgrounds, TILE_SIDE, TILE_SIDE)
@@ -48,7 +49,7 @@ def train_networks(
         samples = min(samples, SAMPLES[settings.sensor])
     labels, network = RegionLabels(mesh, symmetry), base_network()
     network.forget_regions()
-    batches = TileBatches(_tiles(mesh, settings), labels, settings.seed, settings.sensor)
+    batches = TileBatches(tile_source(mesh, settings), labels, settings.seed, settings.sensor)
     lesson = RegionsLesson(network, batches, samples)
     fit(lesson, settings.device, title="Learning regions", checkpoint=checkpoint)
     info = {

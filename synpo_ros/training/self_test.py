@@ -115,7 +115,7 @@ def self_test(model: Model, subject: Subject, share: float) -> dict[str, Any]:
         "wrong": wrong,
     }
     if errors:
-        metres, radians = np.median(errors, axis=0)
+        metres, radians = np.median(errors, axis=0).tolist()
         figures |= {
             "median_mm": round(1000 * metres, 2),
             "median_degrees": round(math.degrees(radians), 2),

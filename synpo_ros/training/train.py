@@ -17,6 +17,7 @@ from synpo_ros.networks.devices import resolve_device
 from synpo_ros.networks.model import MAX_MODEL_FACES, Model
 from synpo_ros.networks.model_file import save_model
 from synpo_ros.settings import TrainSettings
+from synpo_ros.synthesis.backgrounds import list_photos
 from synpo_ros.synthesis.subject import Subject, with_trusted_colours
 from synpo_ros.training import regions_method
 from synpo_ros.training.checkpoint import Checkpoint
@@ -46,6 +47,8 @@ def train(
         raise SynpoError(f"the model's name is {name!r}, but must be printable and not empty")
     check_writable(output)
     resolve_device(settings.device)
+    if settings.backgrounds:
+        list_photos(settings.backgrounds)  # a wrong folder is refused before any work
     mesh = simplify(with_trusted_colours(mesh, settings.colours), MAX_MODEL_FACES)
     symmetry = find_symmetry(mesh, settings.symmetry)
     size = " x ".join(f"{1000 * side:.1f}" for side in mesh.bounds[1] - mesh.bounds[0])

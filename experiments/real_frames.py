@@ -1,0 +1,234 @@
+"""The figures on real frames that `synpo evaluate` does not give.
+
+    python experiments/real_frames.py DATA FOLDER labelled absent bins still handheld
+
+DATA holds lm, ycbv, bins and video. Models are trained with the defaults and kept in FOLDER, where
+the overlays go too.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import typer
+
+from synpo_ros import Detection, Estimator, Tracker
+from synpo_ros.evaluation.bop import BopDataset, Label, mesh_name, pose_from_numbers, read_json
+from synpo_ros.evaluation.metrics import add_error, adds_error
+from synpo_ros.evaluation.pose_errors import pose_error
+from synpo_ros.evaluation.recordings import find_images, image_frames
+from synpo_ros.geometry.camera import Camera
+from synpo_ros.geometry.camera_files import read_calibration
+from synpo_ros.geometry.image_files import write_image
+from synpo_ros.geometry.mesh_files import load_mesh
+from synpo_ros.geometry.transforms import invert, rotation_angle, transform_points
+from synpo_ros.rendering.overlay import contact_sheet, draw_poses
+from synpo_ros.settings import TrainSettings
+
+Shot = tuple[np.ndarray, Camera, np.ndarray | None]
+
+OBJECTS = {"lm": (1, 5, 6, 8, 9, 10, 11, 12), "ycbv": (2, 3, 4, 5, 9, 10, 15)}
+# Those that the data sets' authors score with ADD-S.
+SYMMETRIC = {"lm": (10, 11), "ycbv": (4,)}
+BINS = {"brackets": ("camera_intrinsic.json", "models/*.ply"), "cups": ("camera.json", "*.ply")}
+
+
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    folder: Path
+
+    def model(self, name: str, mesh: Path, sensor: str = "rgbd") -> Path:
+        path = self.folder / f"{name}{'_rgb' * (sensor == 'rgb')}.synpo"
+        if not path.exists():
+            from synpo_ros.training.train import train
+
+            train(load_mesh(mesh, "mm"), path, TrainSettings(sensor=sensor))
+        return path
+
+    def estimator(self, source: str, object_ids: Iterable[int]) -> Estimator:
+        """Of a BOP folder's objects, named such as lm_8."""
+        meshes = {key: self.data / source / "models" / mesh_name(key) for key in object_ids}
+        return Estimator(self.model(f"{Path(source).name}_{k}", m) for k, m in meshes.items())
+
+    def bin_estimator(self, name: str, sensor: str = "rgbd") -> Estimator:
+        meshes = sorted((self.data / "bins" / name).glob(BINS[name][1]))
+        return Estimator(self.model(f"{name}_{mesh.stem}", mesh, sensor) for mesh in meshes)
+
+    def shots(self, source: str) -> list[Shot]:
+        if source not in BINS:
+            return [frame.read() for frame in BopDataset(self.data / source).frames]
+        folder = self.data / "bins" / source
+        paths = find_images(folder / "rgb", folder / "depth")
+        frames = image_frames(paths, read_calibration(folder / BINS[source][0]), 0.001)
+        return [(frame.rgb, frame.camera, frame.depth) for frame in frames]
+
+    def draw(
+        self, name: str, estimator: Estimator, shots: list[Shot], found: list[list[Detection]]
+    ) -> str:
+        pictures = []
+        for (rgb, camera, _), detections in zip(shots, found, strict=True):
+            poses = [
+                (estimator.models[x.name].mesh, x.pose, f"{x.name.split('_', 1)[1]} {x.score:.2f}")
+                for x in detections
+            ]
+            pictures.append(draw_poses(rgb, camera, poses))
+        write_image(self.folder / f"{name}.jpg", contact_sheet(pictures, 3))
+        return f"see {name}.jpg"
+
+
+def object_id(detection: Detection) -> int:
+    return int(detection.name.rpartition("_")[2])
+
+
+def labelled(bench: Bench) -> Iterator[str]:
+    """Each model alone, on the frames that are labelled with its object."""
+    for source, objects in OBJECTS.items():
+        estimator, counts = bench.estimator(source, objects), np.zeros(5, int)
+        for frame in BopDataset(bench.data / source).frames:
+            shot = frame.read()
+            for label in (x for x in frame.labels if x.object_id in objects):
+                name = f"{source}_{label.object_id}"
+                mesh, found = estimator.models[name].mesh, estimator.estimate(*shot, [name])
+                error = adds_error if label.object_id in SYMMETRIC[source] else add_error
+                right, near = (
+                    [measure(mesh.vertices, x.pose, label.pose) < mesh.diameter / 10 for x in found]
+                    for measure in (error, adds_error)
+                )
+                counted = np.array([1, any(right), any(near)]) * (label.visibility >= 0.5)
+                counts += (*counted, len(found), len(found) - any(right))
+        yield (
+            "{}: of {} instances at least half visible, {} within ADD(-S) and {} within ADD-S "
+            "0.1 d; {} poses, {} wrong"
+        ).format(source, *counts)
+
+
+def absent(bench: Bench) -> Iterator[str]:
+    """Each model alone, on every frame with depth that lacks its object."""
+    estimators = {source: bench.estimator(source, ids) for source, ids in OBJECTS.items()}
+    for source in "lm", "ycbv", "video/ycbv_still", "video/handheld", *BINS:
+        shots, tries, false = bench.shots(source), 0, []
+        frames = BopDataset(bench.data / source).frames if "ycbv" in source else []
+        for index, shot in enumerate(shots):
+            present = {f"ycbv_{x.object_id}" for x in frames[index].labels} if frames else ()
+            for own, estimator in estimators.items():
+                # LINEMOD's frames show more of its objects than they are labelled with.
+                for name in () if own == source == "lm" else estimator.models.keys() - present:
+                    tries += 1
+                    false += [f"{name} in {index}"] * bool(estimator.estimate(*shot, [name]))
+        yield f"{source}: a pose in {len(false)} of {tries} searches {false or ''}"
+
+
+def bins(bench: Bench) -> Iterator[str]:
+    """The frames have no labels: judge the overlays."""
+    for name in BINS:
+        estimator, shots = bench.bin_estimator(name), bench.shots(name)
+        found = [estimator.estimate(*shot) for shot in shots]
+        yield f"{name}: {list(map(len, found))} poses; {bench.draw(name, estimator, shots, found)}"
+
+
+def still(bench: Bench) -> Iterator[str]:
+    """Jitter is the RMS change, from frame to frame, of a pose's offset from its label."""
+    dataset = BopDataset(bench.data / "video/ycbv_still")
+    estimator = bench.estimator("ycbv", dataset.object_ids)
+    tracker, tracks = Tracker(estimator), {key: [] for key in dataset.object_ids}
+    for index, frame in enumerate(dataset.frames):
+        labels = {label.object_id: label.pose for label in frame.labels}
+        for found in tracker.update(*frame.read(), index / 30):
+            tracks[object_id(found)].append((found.id, invert(labels[object_id(found)]) @ found.pose))
+    for key, track in tracks.items():
+        line = f"object {key}: held in {len(track)} of {len(dataset.frames)} frames"
+        if len(track) > 1:
+            ids, offsets = zip(*track, strict=True)
+            centre = estimator.models[f"ycbv_{key}"].mesh.centre
+            shifts = np.diff([transform_points(offset, centre) for offset in offsets], axis=0)
+            turns = np.degrees(rotation_angle(np.array(offsets[1:]), np.array(offsets[:-1])))
+            line += (
+                f", {len(set(ids)) - 1} id changes, largest turn {turns.max():.2f} degrees; jitter "
+                f"{1000 * math.sqrt((shifts**2).sum(1).mean()):.2f} mm and "
+                f"{math.sqrt((turns**2).mean()):.2f} degrees"
+            )
+        yield line
+
+
+def handheld(bench: Bench) -> Iterator[str]:
+    """The labels lag in motion, so a pose holds if its centre is within half a diameter."""
+    dataset, shots = BopDataset(bench.data / "video/handheld"), bench.shots("video/handheld")
+    estimator = bench.estimator("video/handheld", dataset.object_ids)
+
+    def is_held(label: Label, found: list[Detection]) -> bool:
+        own = [x for x in found if object_id(x) == label.object_id]
+        models = [estimator.models[x.name] for x in own]
+        return any(
+            pose_error(model, x.pose, label.pose)[0] < model.mesh.diameter / 2
+            for model, x in zip(models, own, strict=True)
+        )
+
+    def track(blanked: range) -> tuple[list[list[Detection]], np.ndarray]:
+        tracker, found = Tracker(estimator), []
+        for index, (rgb, camera, depth) in enumerate(shots):
+            shown = index not in blanked
+            found.append(tracker.update(rgb * shown, camera, depth * shown, index / 30))
+        held = [[is_held(x, seen) for x in f.labels] for f, seen in zip(dataset.frames, found)]
+        return found, np.array(held)
+
+    found, held = track(range(0))
+    yield f"held in {held.sum(0).tolist()} of {len(shots)} frames"
+    yield f"{sum(map(len, found)) - held.sum()} other poses"
+    yield bench.draw("handheld", estimator, shots[::9], found[::9])
+    for end in 30, 55, 80:
+        waits = [[*column[end:], True].index(True) for column in track(range(end - 10, end))[1].T]
+        yield f"after 10 blank frames up to {end}: missing for {waits} more"
+
+
+def brackets_by_colour(bench: Bench) -> Iterator[str]:
+    """Against the poses that depth gives."""
+    with_depth, by_colour = bench.bin_estimator("brackets"), bench.bin_estimator("brackets", "rgb")
+    shots, gaps = bench.shots("brackets"), []
+    found = [by_colour.estimate(rgb, camera) for rgb, camera, _ in shots]
+    for shot, own in zip(shots, found, strict=True):
+        for part in with_depth.estimate(*shot):
+            gap = with_depth.target(part.name).likeness.gap
+            # 1A comes in two colours, which its meshes do not show.
+            same = [x for x in own if x.name.split("_")[1] == part.name.split("_")[1]]
+            gaps.append(min((gap(x.pose, part.pose) for x in same), default=math.inf))
+    yield f"{np.count_nonzero(np.less(gaps, 0.1))} of {len(gaps)} parts within 0.1 d"
+    yield f"{sum(map(len, found))} poses; {bench.draw('brackets_rgb', by_colour, shots, found)}"
+
+
+def grey_cube(bench: Bench) -> Iterator[str]:
+    """Tracked without depth, from the given first pose."""
+    folder = bench.data / "video/grey_cube"
+    estimator = Estimator(bench.model("grey_cube", folder / "model_mm.ply", "rgb"))
+    first = read_json(folder / "info.json")["first_frame_init"]
+    start = {"grey_cube_rgb": pose_from_numbers(first["cam_R_m2c"], first["cam_t_m2c"])}
+    frames = image_frames(find_images(folder / "rgb", None), read_calibration(folder / "info.json"))
+    shots, tracker = [(frame.rgb, frame.camera, None) for frame in frames], Tracker(estimator)
+    found = [
+        tracker.update(*shot, index / 30, start_poses=None if index else start)
+        for index, shot in enumerate(shots)
+    ]
+    held = [index for index, own in enumerate(found) if any(x.id == 0 for x in own)]
+    yield f"held in {len(held)} of {len(shots)} frames, last in {held[-1:]}"
+    yield f"{sum(map(len, found)) - len(held)} other poses"
+    yield bench.draw("grey_cube", estimator, shots[::-27][::-1], found[::-27][::-1])
+
+
+STUDIES: dict[str, Callable[[Bench], Iterator[str]]] = {
+    study.__name__: study
+    for study in (labelled, absent, bins, still, handheld, brackets_by_colour, grey_cube)
+}
+
+
+def main(data: Path, folder: Path, studies: list[str]) -> None:
+    if unknown := set(studies) - STUDIES.keys():
+        raise typer.BadParameter(f"{min(unknown)} is not one of {', '.join(STUDIES)}")
+    for name in studies:
+        for line in STUDIES[name](Bench(data, folder)):
+            print(f"{name}: {line}", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,66 @@
+"""The `edges` method's proposals."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from synpo_ros.domain.edge_images import round_mask
+from synpo_ros.estimation.cells import Cells
+from synpo_ros.estimation.frame import Frame
+from synpo_ros.estimation.likeness import Likeness
+from synpo_ros.estimation.regression import slide_onto_depth
+from synpo_ros.estimation.sightings import Sighting, find_sightings
+from synpo_ros.estimation.surface import Surface
+from synpo_ros.networks.edges_coding import EdgeCoder, Variant
+from synpo_ros.networks.model import Model
+from synpo_ros.networks.runtime import make_runner
+from synpo_ros.settings import Settings
+
+_ROLLS = 4  # the network errs differently on a turned picture, so several are pooled
+_STARTS = 4
+_ALIKE = 0.12  # diameters
+
+
+class EdgesProposer:
+    """The `regions` network gives a box and a mask; the pose interpreter gives the poses."""
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self._variant = Variant(**model.info["edges"])
+        self._coder = EdgeCoder(self._variant, model.mesh, model.symmetry)
+        self._network = make_runner(model.networks["edges"], settings.device, settings.threads)
+        surface = Surface.from_arrays(model.arrays)
+        self._hull, self._usual_area = surface.rough, surface.usual_area
+        self._likeness = Likeness(self._hull.vertices, self._hull.diameter, model.symmetry)
+        rolls = _ROLLS if self._variant.side and model.settings.upright == "any" else 1
+        self._rolls = [2 * math.pi * index / rolls for index in range(rolls)]
+
+    def candidates(self, frame: Frame, cells: Cells | None) -> Iterator[list[np.ndarray]]:
+        if cells is None:
+            return
+        for sighting in find_sightings(cells, frame.camera, self._hull.diameter, self._usual_area):
+            if poses := self.look(frame, sighting):
+                yield [slide_onto_depth(frame, self._hull, pose) for pose in poses]
+
+    def look(self, frame: Frame, sighting: Sighting) -> list[np.ndarray]:
+        """The network's own poses, the likeliest first. It reads no depth."""
+        variant = self._variant
+        outer, view = variant.look(frame.rgb, frame.camera, sighting.mask(frame.camera))
+        view = round_mask(view)
+        if not view.mask.any():
+            return []
+        zooms = [variant.zoom_in(view, roll) for roll in self._rolls]
+        images = np.stack([variant.network_input(view.through(zoom)) for zoom in zooms])
+        distinct: list[np.ndarray] = []
+        for seen in self._coder.decode(self._network(images), zooms, 6 * _STARTS):
+            pose = outer.to_optical(seen)
+            is_ahead = pose[2] @ np.append(self._coder.centre, 1) > 0.7 * self._hull.diameter
+            if is_ahead and all(self._likeness.gap(pose, other) > _ALIKE for other in distinct):
+                distinct.append(pose)
+            if len(distinct) == _STARTS:
+                break
+        return distinct
+
+
+def make_proposer(model: Model, settings: Settings) -> EdgesProposer:
+    return EdgesProposer(model, settings)

@@ -1,0 +1,112 @@
+import shutil
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+import pytest
+from scenery import demo_model, photo, standing, viewpoint
+from typer.testing import CliRunner
+
+from synpo_ros.cli.main import app
+from synpo_ros.errors import SynpoError
+from synpo_ros.evaluation.bop import BopDataset, Label
+from synpo_ros.evaluation.bop_writer import BopWriter
+from synpo_ros.geometry.transforms import transform_points
+from synpo_ros.networks.export import restore_module
+from synpo_ros.networks.model_file import load_model, save_model
+from synpo_ros.synthesis.frames import plain_camera
+from synpo_ros.training.finetune import finetune, split_frames
+from synpo_ros.training.stored_tiles import StoredTiles, find_instances
+
+CAMERA = plain_camera(320, 240)
+
+
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory):
+    """Twenty frames of the demo part, turning on a table."""
+    folder, model = tmp_path_factory.mktemp("labelled"), demo_model()
+    with BopWriter(folder) as writer:
+        writer.write_objects({1: (model.name, model.mesh, model.symmetry)})
+        for number in range(20):
+            on_table, view = standing(model.mesh, 0.03, turn=0.04 * number), viewpoint(0.4)
+            rgb, depth = photo([(model.mesh, on_table)], view, CAMERA)
+            writer.write_frame(number, rgb, CAMERA, depth, [Label(1, view @ on_table)])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def colour_only(labelled, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("colour") / "set"
+    return shutil.copytree(labelled, folder, ignore=shutil.ignore_patterns("depth"))
+
+
+def barely_trained(method):
+    """The demo model, with a regressor that has seen one batch if the method has one."""
+    model = demo_model()
+    model = replace(model, settings=replace(model.settings, method=method, samples=64, device="cpu"))
+    if method == "regions":
+        return model
+    trainer = import_module(f"synpo_ros.training.{method}_method").train_networks
+    networks, arrays, info = trainer(model.mesh, model.symmetry, model.settings, None)
+    return replace(
+        model, networks=model.networks | networks, arrays=model.arrays | arrays, info=model.info | info
+    )
+
+
+def instances_in(folder):
+    return find_instances(BopDataset(folder), demo_model().name, demo_model().mesh)
+
+
+def test_tiles_have_labels_that_agree_with_their_depth(labelled):
+    instance, rng = instances_in(labelled)[0], np.random.default_rng(0)
+    tiles = [StoredTiles(demo_model().mesh, [instance])(rng) for _ in range(8)]
+    assert np.median([tile.mask.sum() for tile in tiles]) > 500
+    for tile in (tile for tile in tiles if tile.mask.sum() > 500):
+        expected = transform_points(instance.pose, tile.coordinates[tile.mask])[:, 2]
+        assert np.median(np.abs(tile.depth[tile.mask] - expected)) < 0.001
+        red, _, blue = np.median(tile.rgb[tile.mask], axis=0)
+        assert red > 3 * blue  # the part is orange
+
+
+def test_held_out_frames_come_in_runs_and_are_never_trained_on(labelled):
+    first = instances_in(labelled)[0]
+    frames = [replace(first.frame, image_id=number) for number in range(100)]
+    instances = [first._replace(frame=frame) for frame in frames for _ in range(2)]
+    training, held_out = ({x.frame.image_id for x in part} for part in split_frames(instances))
+    assert held_out == {start + step for start in (10, 35, 60, 85) for step in range(5)}
+    assert training == set(range(100)) - held_out
+    with pytest.raises(SynpoError, match="needs 5 or more"):
+        split_frames(instances[:8])
+
+
+def test_the_command_writes_a_new_model_and_leaves_the_original(labelled, tmp_path):
+    original, new = tmp_path / "old.synpo", tmp_path / "new.synpo"
+    save_model(barely_trained("regions"), original)
+    contents = original.read_bytes()
+    words = ["finetune", str(original), "--bop", str(labelled), "--samples", "330", "-o"]
+    with pytest.raises(SynpoError, match="choose another name"):
+        CliRunner().invoke(app, [*words, str(original)], catch_exceptions=False)
+    result = CliRunner().invoke(app, [*words, str(new)], catch_exceptions=False)
+    assert "4 held-out instances" in result.output
+    assert original.read_bytes() == contents
+    tuned = load_model(new)
+    assert tuned.info["finetuning"]["after"]["found"] == 4
+    old, now = (restore_module(m.networks["regions"]).head.weight for m in (demo_model(), tuned))
+    assert 0 < (now - old).norm() < 0.2 * old.norm()
+
+
+@pytest.mark.parametrize("method", ["edges", "synponet"])
+def test_a_regressor_improves_on_photos_without_depth(colour_only, method):
+    model = barely_trained(method)
+    tuned = finetune(model, BopDataset(colour_only), samples=1280, device="cpu")
+    figures = tuned.info["finetuning"]
+    print(figures)
+    assert figures["after"]["median_degrees"] < 0.7 * figures["before"]["median_degrees"]
+    assert tuned.networks["regions"] is model.networks["regions"]
+
+
+def test_unsuitable_sets_are_refused(labelled, colour_only):
+    with pytest.raises(SynpoError, match="no depth images"):
+        finetune(demo_model(), BopDataset(colour_only), samples=33)
+    with pytest.raises(SynpoError, match="half of object 7"):
+        finetune(demo_model(), BopDataset(labelled), samples=33, object_id=7)
