@@ -98,7 +98,8 @@ def main(
     device: str = "auto",
     seed: int = 0,
 ) -> None:
-    TrainSettings("edges", size=size, samples=samples, seed=seed, device=device)  # checks them
+    # Raises for a bad value.
+    TrainSettings(method="edges", size=size, samples=samples, seed=seed, device=device)
     names = list(CONDITIONS) if conditions == "all" else conditions.split(",")
     if not (set(names) <= CONDITIONS.keys() and set(edges.split(",")) <= _EXPERIMENTS.keys()):
         raise typer.BadParameter("--conditions takes S0 to S12, and --edges takes cad and cg")

@@ -137,7 +137,9 @@ def still(bench: Bench) -> Iterator[str]:
     for index, frame in enumerate(dataset.frames):
         labels = {label.object_id: label.pose for label in frame.labels}
         for found in tracker.update(*frame.read(), index / 30):
-            tracks[object_id(found)].append((found.id, invert(labels[object_id(found)]) @ found.pose))
+            tracks[object_id(found)].append(
+                (found.id, invert(labels[object_id(found)]) @ found.pose)
+            )
     for key, track in tracks.items():
         line = f"object {key}: held in {len(track)} of {len(dataset.frames)} frames"
         if len(track) > 1:

@@ -70,7 +70,7 @@ def heaps(model: Model, subject: Subject, count: int, parts: int = 12) -> Iterat
     for index in range(count):
         rng = np.random.default_rng([8, index])
         bodies = arrange(rng, subject, Layout(parts, 0, spread=1.1, tumbled=0.7))
-        finish = bodies[0].material if subject.mean_colour is not None else Material((0.6,) * 3)
+        finish = bodies[0].material if subject.colours is not None else Material((0.6,) * 3)
         bodies[:parts] = [replace(body, material=finish) for body in bodies[:parts]]
         to_camera = look_at(np.zeros(3), np.array([0, 0, 5.5 * subject.diameter]), 1.35, 0)
         lighting = random_lighting(rng, subject.diameter)

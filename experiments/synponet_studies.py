@@ -130,7 +130,12 @@ def main(
     device: str = "auto",
 ) -> None:
     settings = TrainSettings(
-        "synponet", size, upright, backgrounds=backgrounds, samples=samples, device=device
+        method="synponet",
+        size=size,
+        upright=upright,
+        backgrounds=backgrounds,
+        samples=samples,
+        device=device,
     )
     mesh, photos = BopDataset(bop[0]).mesh(object_id), read_photos(bop, object_id)
     if not photos:

@@ -67,7 +67,7 @@ class Settings:
         object.__setattr__(self, "workspace", tuple(map(float, box)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainSettings:
     """How a model is trained. The model file keeps them."""
 

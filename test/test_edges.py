@@ -143,7 +143,7 @@ def test_the_papers_size_is_resnet_18_with_a_flat_layer_of_256():
 
 
 def test_the_papers_size_overfits_a_small_batch():
-    mesh, settings = demo_part(), TrainSettings("edges", size="paper")
+    mesh, settings = demo_part(), TrainSettings(method="edges", size="paper")
     schedule = replace(SCHEDULES["paper"], samples=2 * 40, batch=2, rate=1e-4, **EXACT)
     views = RenderedViews(mesh, settings)
     lesson = EdgesLesson(mesh, Symmetry.none(), views, SIZES["paper"], schedule, 0)
@@ -173,7 +173,7 @@ def test_targets_decode_to_the_true_pose_up_to_symmetry(size):
 
 def test_batches_depend_only_on_the_seed_and_the_step():
     mesh = demo_part()
-    views, schedule = RenderedViews(mesh, TrainSettings("edges")), SCHEDULES["default"]
+    views, schedule = RenderedViews(mesh, TrainSettings(method="edges")), SCHEDULES["default"]
     first, second = (
         EdgesLesson(mesh, Symmetry.none(), views, SIZES["default"], replace(schedule, batch=8), 0)
         for _ in range(2)

@@ -138,6 +138,31 @@ def test_refining_where_nothing_is(estimator, frame, place):
     assert estimator.refine("demo", make_pose(np.eye(3), place), frame[0], CAMERA, frame[1]) is None
 
 
+@pytest.mark.parametrize("name", sorted(demo_model().arrays))
+def test_a_malformed_table_never_reaches_a_kernel(name):
+    model = demo_model()
+    others = {key: table for key, table in model.arrays.items() if key != name}
+    for changed in {}, {name: np.ones((2, 1))}:
+        with pytest.raises(SynpoError, match="altered"):
+            Estimator(replace(model, arrays=others | changed))
+
+
+@pytest.mark.parametrize("name", ["fine_faces", "region_regions"])
+def test_an_index_beyond_its_table_is_refused(name):
+    model = demo_model()
+    beyond = np.full_like(model.arrays[name], np.iinfo(model.arrays[name].dtype).max)
+    with pytest.raises(SynpoError, match="altered"):
+        Estimator(replace(model, arrays=model.arrays | {name: beyond}))
+
+
+def test_the_quantised_network_gives_the_pose_of_the_exact_one(estimator, frame):
+    stored = demo_model().networks["regions"]
+    assert stored.quantised
+    exact = Estimator(replace(demo_model(), networks={"regions": replace(stored, quantised=b"")}))
+    (first,), (second,) = (x.estimate(frame[0], CAMERA, frame[1]) for x in (estimator, exact))
+    assert_near(first.pose, second.pose, millimetres=0.5, degrees=0.5)
+
+
 def test_bad_input_names_its_cause(estimator, frame):
     rgb, depth = frame
     with pytest.raises(SynpoError, match="millimetres"):

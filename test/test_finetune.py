@@ -43,13 +43,18 @@ def colour_only(labelled, tmp_path_factory):
 def barely_trained(method):
     """The demo model, with a regressor that has seen one batch if the method has one."""
     model = demo_model()
-    model = replace(model, settings=replace(model.settings, method=method, samples=64, device="cpu"))
+    model = replace(
+        model, settings=replace(model.settings, method=method, samples=64, device="cpu")
+    )
     if method == "regions":
         return model
     trainer = import_module(f"synpo_ros.training.{method}_method").train_networks
     networks, arrays, info = trainer(model.mesh, model.symmetry, model.settings, None)
     return replace(
-        model, networks=model.networks | networks, arrays=model.arrays | arrays, info=model.info | info
+        model,
+        networks=model.networks | networks,
+        arrays=model.arrays | arrays,
+        info=model.info | info,
     )
 
 
@@ -98,9 +103,8 @@ def test_the_command_writes_a_new_model_and_leaves_the_original(labelled, tmp_pa
 @pytest.mark.parametrize("method", ["edges", "synponet"])
 def test_a_regressor_improves_on_photos_without_depth(colour_only, method):
     model = barely_trained(method)
-    tuned = finetune(model, BopDataset(colour_only), samples=1280, device="cpu")
+    tuned = finetune(model, BopDataset(colour_only), samples=3200, device="cpu")
     figures = tuned.info["finetuning"]
-    print(figures)
     assert figures["after"]["median_degrees"] < 0.7 * figures["before"]["median_degrees"]
     assert tuned.networks["regions"] is model.networks["regions"]
 

@@ -49,7 +49,7 @@ def mesh():
 def make_lesson(mesh, tmp_path_factory):
     folder = tmp_path_factory.mktemp("backgrounds")
     write_image(folder / "a.png", np.random.default_rng(0).integers(0, 256, (9, 9, 3), np.uint8))
-    settings = TrainSettings("synponet", "paper", "z", backgrounds=str(folder))
+    settings = TrainSettings(method="synponet", size="paper", upright="z", backgrounds=str(folder))
 
     def make(variant=PAPER, **changes):
         schedule = replace(SCHEDULES["paper"], **changes)

@@ -1,7 +1,7 @@
 """`synpo benchmark`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,11 @@ from synpo_ros.cli.options import DEFAULTS
 from synpo_ros.cli.printing import print_json, print_table
 from synpo_ros.errors import SynpoError
 from synpo_ros.extras import install_command
+
+if TYPE_CHECKING:
+    from synpo_ros.estimation.estimator import Estimator
+
+_PEER = "Open3D's ICP"
 
 
 def benchmark(
@@ -21,39 +26,70 @@ def benchmark(
     height: Annotated[int, typer.Option(min=64, help="Of the rendered frames.")] = 480,
     frames: Annotated[int, typer.Option(min=1, help="The most frames for each model.")] = 20,
     seed: Annotated[int, typer.Option(min=0, help="Of the scenes and the start poses.")] = 0,
+    scaling: Annotated[
+        bool,
+        typer.Option(
+            "--scaling",
+            help="Time larger images, more instances and models, commands and the node.",
+        ),
+    ] = False,
     as_json: options.AsJson = False,
     device: options.Device = DEFAULTS.device,
     threads: options.Threads = DEFAULTS.threads,
 ) -> None:
-    """Time the search, refinement and tracking, beside Open3D's ICP on the same frames."""
+    """Time the search, refinement and tracking, beside their peers on the same frames."""
+    if scaling and (bop or as_json):
+        raise SynpoError(
+            "--scaling renders its own frames and prints a table: leave out --bop and --json"
+        )
+
     from synpo_ros.estimation.estimator import Estimator
-    from synpo_ros.evaluation.benchmark import labelled_shots, measure, rendered_shots
+    from synpo_ros.evaluation import benchmark as timed
     from synpo_ros.evaluation.bop import BopDataset
     from synpo_ros.resources import shipped_file
     from synpo_ros.synthesis.frames import plain_camera
 
-    estimator = Estimator(
-        models or shipped_file("models/demo.synpo"), device=device, threads=threads
-    )
+    models = models or [shipped_file("models/demo.synpo")]
+    estimator = Estimator(models, device=device, threads=threads)
+    if scaling:
+        _print_scaling(estimator, models[0], frames, seed)
+        return
     dataset, shots = BopDataset(bop) if bop else None, []
     for model in estimator.models.values():
         if dataset is None:
-            shots += list(rendered_shots(model, plain_camera(width, height), frames, seed))
+            shots += list(timed.rendered_shots(model, plain_camera(width, height), frames, seed))
         else:
-            shots += list(labelled_shots(model, dataset, frames))
-    if not shots:
-        raise SynpoError("no frame with depth shows half of a model's object: give more --frames")
-    results = {name: timing.summary() for name, timing in measure(estimator, shots, seed).items()}
+            shots += list(timed.labelled_shots(model, dataset, frames))
+    timings = timed.measure(estimator, shots, seed, timed.JOBS | timed.installed_peers())
+    results = {name: timing.summary() for name, timing in timings.items()}
     if as_json:
         print_json(results)
         return
-    peer = results.get("Open3D's ICP", {}).get("median_ms")
-    rows = [["", "median ms", "right", "median error", "times Open3D's speed"]]
+    _print_results(results)
+    if _PEER not in results:
+        print(f"\nTo time Open3D as well, {install_command('open3d')}")
+
+
+def _print_results(results: dict[str, dict[str, float | None]]) -> None:
+    peer = results.get(_PEER, {}).get("median_ms")
+    rows = [["", "median ms", "right", "median error", "times Open3D's speed" if peer else ""]]
     for name, result in results.items():
         took, error = result["median_ms"] or 0, result["median_error"]
-        right = f"{result['right']} of {result['of']}"
-        ratio = f"{peer / took:.1f}" if peer else ""
+        right = f"{result['right']} of {result['of']}" if result["of"] else ""
+        ratio = f"{peer / took:.3g}" if peer else ""
         rows.append([name, f"{took:.2f}", right, "" if error is None else f"{error:.4f} d", ratio])
     print_table(rows)
-    if not peer:
-        print(f"\nTo time the peer as well, {install_command('open3d')}")
+
+
+def _print_scaling(estimator: "Estimator", path: Path, frames: int, seed: int) -> None:
+    from synpo_ros.cli.process_timing import time_commands, time_node
+    from synpo_ros.evaluation.benchmark import rendered_shots
+    from synpo_ros.evaluation.scaling import measure_scaling
+    from synpo_ros.synthesis.frames import plain_camera
+
+    timings = dict(measure_scaling(estimator, frames, seed))
+    model = next(iter(estimator.models.values()))
+    timings.update(time_commands(path, next(rendered_shots(model, plain_camera(), frames, seed))))
+    _print_results({name: timing.summary() for name, timing in timings.items()})
+    for title, report in time_node(path):
+        print(f"\n{title}\n{report}", end="")

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from synpo_ros.domain.channels import CHANNELS, COLOUR_CHANNELS, network_input
+from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.frame import LEVEL_RATIO, Frame
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.jit import kernel
@@ -23,7 +24,7 @@ _MIN_OBJECTNESS = 0.15
 # Depth is first looked at in this many places across the smaller side of the frame.
 _PROBES = 60
 _CONTEXT = 12
-_ZOOM_SIDE, _ZOOM_SPAN = 96, 60.0
+_ZOOM_SIDE, _ZOOM_SPAN = 96, 62.0
 
 
 class Cells(NamedTuple):
@@ -45,6 +46,10 @@ class Cells(NamedTuple):
 
     def select(self, which: np.ndarray) -> "Cells":
         return Cells(*(column[which] for column in self))
+
+    def widths(self, focal: float, diameter: float) -> np.ndarray:
+        """(N,) in pixels of a frame with that focal length."""
+        return np.sqrt(self.areas) * diameter * focal / self.points[:, 2]
 
 
 NO_CELLS = Cells(
@@ -133,7 +138,10 @@ def _label(
     height, width = (-(-side // BLOCK) * BLOCK for side in channels.shape[1:])
     batch = np.zeros((1, CHANNELS, height, width), np.float32)
     batch[0, : len(channels), : channels.shape[1], : channels.shape[2]] = channels
-    found, chances = _read_cells(network(batch)[0], depth > 0)
+    logits = network(batch)
+    if logits.shape != (1, 1 + REGIONS, height // CELL, width // CELL):
+        raise SynpoError("the model's network was altered: copy or train it again")
+    found, chances = _read_cells(logits[0], depth > 0)
     columns, rows = found[:, :2].T.astype(int)
     rays, z = (found[:, :2] * CELL - intrinsics[2:]) / intrinsics[:2], depth[rows, columns, None]
     pixels = rays * frame.camera.intrinsics[:2] + frame.camera.intrinsics[2:]
@@ -184,10 +192,10 @@ def label_by_depth(frame: Frame, network: Runner, diameter: float) -> Cells:
 
 
 def label_all_scales(frame: Frame, network: Runner, diameter: float) -> Cells:
-    """The whole frame, from colour alone, at each scale that the object could have."""
-    parts, span = [], _SPAN * math.sqrt(LEVEL_RATIO)
-    finest = max(_level_of(frame.settings.max_distance, frame.camera.fx * diameter), 0)
-    for index in itertools.count(finest):
+    """The whole frame, from colour alone, at each octave of the sizes the object could have."""
+    parts, span = [], math.sqrt(SMALLEST * LARGEST)
+    least = frame.camera.fx * diameter / frame.settings.max_distance / _SMALLEST_SPAN
+    for index in itertools.count(int(math.log(max(least, 1), LEVEL_RATIO)), 2):
         if min(frame.rgb.shape[:2]) / LEVEL_RATIO**index < SMALLEST:
             break
         camera, _, channels = frame.level(index)

@@ -1,7 +1,7 @@
 """The `edges` method's proposals."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -35,7 +35,9 @@ class EdgesProposer:
         rolls = _ROLLS if self._variant.side and model.settings.upright == "any" else 1
         self._rolls = [2 * math.pi * index / rolls for index in range(rolls)]
 
-    def candidates(self, frame: Frame, cells: Cells | None) -> Iterator[list[np.ndarray]]:
+    def candidates(
+        self, frame: Frame, cells: Cells | None, explained: Sequence[np.ndarray] = ()
+    ) -> Iterator[list[np.ndarray]]:
         if cells is None:
             return
         for sighting in find_sightings(cells, frame.camera, self._hull.diameter, self._usual_area):

@@ -17,6 +17,7 @@ from synpo_ros.estimation.uncertainty import pose_covariance
 from synpo_ros.files import PathLike
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import checked_pose, make_pose, rotation_from_vector
+from synpo_ros.networks.archive import reporting_damage
 from synpo_ros.networks.model import Model
 from synpo_ros.networks.model_file import load_model
 from synpo_ros.settings import Settings
@@ -58,7 +59,10 @@ class Estimator:
             self.models[model.name] = model
         if not self.models:
             raise SynpoError("no model was given: make one with `synpo train`")
-        self._targets = {name: Target(model, self.settings) for name, model in self.models.items()}
+        self._targets = {}
+        for name, model in self.models.items():
+            with reporting_damage(name, "model"):
+                self._targets[name] = Target(model, self.settings)
 
     def estimate(
         self,

@@ -134,7 +134,7 @@ def _cell_picture(frame: Frame, labelled: Sequence[tuple[Target, Cells]]) -> np.
     for target, cells in labelled:
         hues = np.random.default_rng(0).integers(70, 256, (cells.regions.shape[1], 3))
         colours = hues[cells.regions.argmax(1)] * np.sqrt(cells.objectness)[:, None]
-        radii = np.sqrt(cells.areas) * target.diameter * frame.camera.fx / cells.points[:, 2] / 2
+        radii = cells.widths(frame.camera.fx, target.diameter) / 2
         for (x, y), radius, colour in zip(cells.pixels.tolist(), radii.tolist(), colours.tolist()):
             cv2.circle(picture, (round(x), round(y)), max(round(radius), 1), colour, cv2.FILLED)
     return picture

@@ -16,6 +16,8 @@ from synpo_ros.rendering.raster import move
 
 _DRAWS, _HYPOTHESES, _JUDGES, _KEPT = 2500, 160, 96, 10
 _MODES = 4
+# Drawing stops early once a pose has this share of all the votes, or if none is near to enough.
+_LANDSLIDE, _EARLY_HYPOTHESES, _EARLY_DRAWS = 0.55, 40, 800
 # In diameters: how well two distances must agree, and how far apart three points must be.
 _AGREEMENT, _SEPARATION = 0.06, 0.1
 
@@ -97,11 +99,11 @@ def _refit(table: RegionTable, jury: _Jury, pose: np.ndarray) -> None:
                 )
                 mean, total = minus(mean, times(best, -weight)), total + weight
             if total > 0:
-                placed, ray = (
-                    move(pose, mean[0] / total, mean[1] / total, mean[2] / total),
-                    unit(seen),
-                )
-                arm, error = minus(placed, centre), minus(seen, placed)
+                placed = move(pose, mean[0] / total, mean[1] / total, mean[2] / total)
+                if jury.traced:
+                    # An error in the image. One in metres would shrink as the object came nearer.
+                    seen = times(unit(seen), length(placed))
+                ray, arm, error = unit(placed), minus(placed, centre), minus(seen, placed)
                 across, weight = unit((ray[2], 0.0, -ray[0])), total / (0.05 * jury.diameter) ** 2
                 add_wish(system, arm, across, dot(error, across), weight)
                 add_wish(system, arm, cross(ray, across), dot(error, cross(ray, across)), weight)
@@ -166,6 +168,7 @@ def hypothesise(
     near_seed: int,
     diameter: float,
     traced: float,
+    enough: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best few poses, and the support of each in squared diameters.
 
@@ -173,12 +176,18 @@ def hypothesise(
         nearby: The cells that could be on one object with the seed, nearest to it first.
         near_seed: How many of them probably are.
         traced: See `locate`.
+        enough: The least support that is of use.
     """
     jury = _summon(cells, nearby, near_seed, diameter, traced)
     poses, supports = np.zeros((_KEPT, 4, 4)), np.zeros(_KEPT)
     pose, model, seen, state = np.eye(4), np.empty((3, 3)), np.empty((3, 3)), np.ones(1, np.uint64)
     tried, stride = 0, 1 + len(jury.points) // (32 if traced else 64)
-    for _ in range(_DRAWS):
+    landslide, best = 0.0, 0.0
+    for i in range(len(jury.points)):
+        landslide += _LANDSLIDE * jury.votes[i, jury.modes[i, 0]]
+    for draw in range(_DRAWS):
+        if draw == _EARLY_DRAWS and best < 0.7 * enough:
+            return poses, supports
         if not _draw_triangle(table.anchors, jury, state, model, seen):
             continue
         align(model, seen, pose)
@@ -197,12 +206,11 @@ def hypothesise(
             supports[place] = support
             for i in range(16):
                 poses[place, i // 4, i % 4] = pose[i // 4, i % 4]
-        tried += 1
-        if tried == _HYPOTHESES:
+        tried, best = tried + 1, max(best, support)
+        if tried == _HYPOTHESES or (tried >= _EARLY_HYPOTHESES and best > landslide):
             break
-    least = 0.5 * supports.max()
     for kept in range(_KEPT):
-        if supports[kept] > least:
+        if supports[kept] > 0.6 * best:
             _refit(table, jury, poses[kept])
             supports[kept] = _support(table, jury, poses[kept], 1)
     return poses, supports

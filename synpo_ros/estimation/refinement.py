@@ -7,7 +7,7 @@ import numpy as np
 from synpo_ros.estimation.depth_term import add_depth_term
 from synpo_ros.estimation.edge_term import REACH, add_edge_term, match_edges
 from synpo_ros.estimation.least_squares import damped_system, take_step
-from synpo_ros.estimation.pictures import Pictures, depth_tolerance
+from synpo_ros.estimation.pictures import Pictures, depth_tolerance, project
 from synpo_ros.estimation.surface import Hull, Surface
 from synpo_ros.estimation.view import View, take_view
 from synpo_ros.jit import kernel
@@ -35,8 +35,9 @@ class Stage(NamedTuple):
 
 
 APPROACH = (Stage(False, 100, 0.2, 2, 0.0, 3), Stage(False, 150, 0.08, 1, 0.08, 2))
-APPROACH_WITHOUT_DEPTH = tuple(Stage(False, 1, 0.0, 0, reach, 2) for reach in (0.2, 0.12, 0.08))
+APPROACH_WITHOUT_DEPTH = tuple(Stage(False, 100, 0.0, 0, reach, 3) for reach in (0.11, 0.06))
 SETTLE = (Stage(True, 300, 0.04, 0, 0.04, 2),)
+EVERYWHERE = np.zeros((0, 3))
 
 
 class Fit(NamedTuple):
@@ -54,10 +55,26 @@ def edge_step(pictures: Pictures, distance: float, reach: float) -> float:
 
 
 @kernel
+def _within(
+    pictures: Pictures, samples: np.ndarray, pose: np.ndarray, discs: np.ndarray
+) -> np.ndarray:
+    """The rows of `samples` whose points appear in one of the discs."""
+    kept = np.zeros(len(samples), np.bool_)
+    for i in range(len(samples)):
+        x, y = project(pictures, move(pose, samples[i, 0], samples[i, 1], samples[i, 2]))
+        for disc in range(len(discs)):
+            kept[i] |= (x - discs[disc, 0]) ** 2 + (y - discs[disc, 1]) ** 2 < discs[disc, 2] ** 2
+    return samples[kept]
+
+
+@kernel
 def _run_stage(
-    pictures: Pictures, hull: Hull, pose: np.ndarray, stage: Stage
+    pictures: Pictures, hull: Hull, pose: np.ndarray, stage: Stage, uncovered: np.ndarray
 ) -> tuple[View, np.ndarray]:
     view = take_view(hull, pose, stage.points, stage.edge_reach > 0)
+    if len(uncovered):
+        points = _within(pictures, view.points, pose, uncovered)
+        view = View(points, _within(pictures, view.edges, pose, uncovered), view.area)
     size, system = hull.diameter, damped_system(hull.diameter)
     for _ in range(stage.rounds if len(view.points) else 0):
         distance = move(pose, hull.centre[0], hull.centre[1], hull.centre[2])[2]
@@ -78,12 +95,17 @@ def _run_stage(
 
 
 def refine(
-    pictures: Pictures, surface: Surface, pose: np.ndarray, stages: tuple[Stage, ...]
+    pictures: Pictures,
+    surface: Surface,
+    pose: np.ndarray,
+    stages: tuple[Stage, ...],
+    uncovered: np.ndarray = EVERYWHERE,
 ) -> Fit:
+    """`uncovered` is (N, 3): the column, row and radius of discs outside which nothing is used."""
     pose = np.array(pose, np.float64, order="C")
     for stage in stages:
         hull = surface.fine if stage.fine else surface.rough
-        view, system = _run_stage(pictures, hull, pose, stage)
+        view, system = _run_stage(pictures, hull, pose, stage, uncovered)
     return Fit(pose, view, system)
 
 

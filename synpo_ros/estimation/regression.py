@@ -1,6 +1,6 @@
 """Proposals from a network that regresses the pose: what `synponet` and `edges` share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -53,7 +53,9 @@ class RegressionProposer:
         self._hull, self._usual_area = surface.rough, surface.usual_area
         self._likeness = Likeness(self._hull.vertices, self._hull.diameter, model.symmetry)
 
-    def candidates(self, frame: Frame, cells: Cells | None) -> Iterator[list[np.ndarray]]:
+    def candidates(
+        self, frame: Frame, cells: Cells | None, explained: Sequence[np.ndarray] = ()
+    ) -> Iterator[list[np.ndarray]]:
         for poses in self.regressed(frame, cells):
             yield [slide_onto_depth(frame, self._hull, pose) for pose in poses]
 

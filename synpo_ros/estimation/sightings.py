@@ -52,7 +52,7 @@ def find_sightings(
     squares = (points**2).sum(1)
     gaps = squares[:, None] + squares - 2 * points @ points.T
     linked, near = gaps < _LINK**2, gaps < (_REACH / 2) ** 2
-    sides = np.sqrt(cells.areas) * camera.fx / points[:, 2]
+    sides = cells.widths(camera.fx, diameter)
     left, density = np.ones(len(points), bool), near @ worth
     while worth[left].sum() > _MIN_AREA * usual_area:
         members = _grow(int(np.argmax(np.where(left, density, -1))), left, points, linked)

@@ -6,6 +6,7 @@ import numpy as np
 
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.mesh_edges import face_normals, find_edges
+from synpo_ros.networks.model import checked_table
 
 # Gentler bends seldom show in a photo, and a decimated scan is full of them.
 _RIDGE_ANGLE = np.radians(50)
@@ -54,15 +55,22 @@ class Surface(NamedTuple):
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Surface":
         """From what `training.surface_arrays` made."""
-        centre, diameter = np.array(arrays["extent"][:3]), float(arrays["extent"][3])
+        extent = checked_table(arrays, "extent", float, 5)
+        box = checked_table(arrays, "paint_box", float, 4)
+        centre, (diameter, usual_area) = extent[:3].copy(), extent[3:].tolist()
+        if min(diameter, usual_area, box[3]) <= 0:
+            raise ValueError("its size is not above 0")
 
         def hull(name: str) -> Hull:
-            vertices = arrays[f"{name}_vertices"].astype(np.float64) + centre
-            mesh = Mesh(vertices, arrays[f"{name}_faces"].astype(np.int32))
+            vertices = checked_table(arrays, f"{name}_vertices", float, None, 3) + centre
+            mesh = Mesh(vertices, checked_table(arrays, f"{name}_faces", np.int32, None, 3))
+            if not 0 <= mesh.faces.min() <= mesh.faces.max() < len(vertices):
+                raise ValueError("a face names a vertex that does not exist")
             ends, wings, bends = find_edges(mesh)
             edges = np.column_stack([ends, wings, bends > _RIDGE_ANGLE])[bends > _FLAT_ANGLE]
             edges = np.ascontiguousarray(edges, np.int32)
             return Hull(vertices, mesh.faces, face_normals(mesh), edges, centre, diameter)
 
-        paint = Paint(np.array(arrays["paint_box"]), np.array(arrays["paint_colours"]))
-        return cls(hull("rough"), hull("fine"), paint, float(arrays["extent"][4]))
+        side = None if arrays["paint_colours"].size else 0
+        paint = Paint(box, checked_table(arrays, "paint_colours", np.uint8, side, side, side, 3))
+        return cls(hull("rough"), hull("fine"), paint, usual_area)

@@ -12,27 +12,36 @@ from synpo_ros.estimation.cells import Cells, label_all_scales, label_by_depth
 from synpo_ros.estimation.evidence import weigh_colour, weigh_depth, weigh_edges
 from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.likeness import SAME_POSE, Likeness
-from synpo_ros.estimation.refinement import SETTLE, Fit, approach_stages, refine
+from synpo_ros.estimation.refinement import EVERYWHERE, SETTLE, Fit, approach_stages, refine
 from synpo_ros.estimation.region_proposer import RegionProposer
-from synpo_ros.estimation.scoring import MEANS, gather_clues, weigh_labels
+from synpo_ros.estimation.scoring import MEANS, gather_clues, prior_weights, weigh_labels
 from synpo_ros.estimation.surface import Surface
 from synpo_ros.geometry.transforms import invert, make_pose, transform_points
-from synpo_ros.networks.model import Model
+from synpo_ros.networks.model import Model, checked_table
 from synpo_ros.networks.runtime import Runner, make_runner
 from synpo_ros.settings import Settings
 
 # Log odds: no other start is tried after a pose this sure, and none this poor is taken further.
 _SURE, _HOPELESS = 4.0, -9.0
 _FLIPS_REFINED, _FLIP_MARGIN = 3, 5.0
+# Proposals come likeliest first, so a search ends when this many in a row have failed, and one more
+# for each instance found.
+_PATIENCE = 3
 # In diameters: what the last stage of refinement can correct by itself.
 _SMALL_MOVE = 0.015
 # Without depth, further starts: nearer and farther by these shares of the distance.
-_SLIDES = -0.07, 0.07
+_SLIDES = -0.06, 0.06
+_UNCOVERED_RADIUS, _UNCOVERED_OBJECTNESS = 2.0, 0.35  # the first in widths of a cell
 
 
 class Proposer(Protocol):
-    def candidates(self, frame: Frame, cells: Cells | None) -> Iterator[list[np.ndarray]]:
-        """For each likely instance, the poses to start from, the likeliest first."""
+    def candidates(
+        self, frame: Frame, cells: Cells | None, explained: Sequence[np.ndarray] = ()
+    ) -> Iterator[list[np.ndarray]]:
+        """For each likely instance, the poses to start from, the likeliest first.
+
+        Instances at the `explained` poses, which the caller adds to as it goes, may be left out.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +78,8 @@ class Target:
         self.centre, self.diameter = self.surface.fine.centre, self.surface.fine.diameter
         probes = self.surface.rough.vertices
         self.likeness = Likeness(probes, self.diameter, model.symmetry, self.by_colour)
-        self.weights = model.arrays["score_weights"]
+        self.weights = checked_table(model.arrays, "score_weights", float, *prior_weights().shape)
+        self.covariance_scales = checked_table(model.arrays, "covariance_scale", float, len(MEANS))
         self._network: Runner | None = None
         self._regions: RegionProposer | None = None
         self.proposer: Proposer
@@ -105,21 +115,17 @@ class Target:
         self, frame: Frame, cells: Cells | None, known: Sequence[Candidate] = ()
     ) -> list[Candidate]:
         """Poses anywhere in the frame, right or wrong, other than those already `known`."""
-        frame, unexplained = self._own(frame), cells
-        if self._regions is not None and cells is not None and known:
-            matches = [self._regions.match(cells, each.fit.pose) for each in known]
-            unexplained = cells.select(np.max(matches, axis=0) < 0.01)
+        frame, explained, duds = self._own(frame), [each.fit.pose for each in known], 0
         found: list[Candidate] = []
-        groups = self.proposer.candidates(frame, unexplained)
+        groups = self.proposer.candidates(frame, cells, explained)
         for _, starts in zip(range(3 * frame.settings.max_instances + 8), groups, strict=False):
-            group: list[Candidate] = []
-            for start in starts:
-                if all(candidate.log_odds < _SURE for candidate in group):
-                    group += self._pursue(frame, start, cells, group + found[-8:])
-            if group and (best := max(group, key=_log_odds)).log_odds > -4:
-                for flipped in self._likely_flips(frame, best, cells):
-                    group += self._pursue(frame, flipped, cells, group)
+            group = self._try_starts(frame, starts, cells, found[-8:]) if starts else []
             found += group
+            if group and (best := max(group, key=_log_odds)).log_odds > 0:
+                explained.append(best.fit.pose)
+                duds = 0
+            elif (duds := duds + 1) >= _PATIENCE + len(explained):
+                break
         return found
 
     def refine(self, frame: Frame, pose: np.ndarray) -> Candidate:
@@ -146,8 +152,7 @@ class Target:
         colour = weigh_colour(pictures.rgb, self.surface.paint, view.points, shown)
         means, labels = {"colour"} if frame.depth is None else {"colour", "depth"}, (0.0, 0.0)
         if cells is not None and self._regions is not None:
-            # Without depth, the cells of two scales see the object.
-            area = view.area * depth.confirmed * (2 if self.by_colour else 1)
+            area = view.area * depth.confirmed
             means, labels = (
                 means | {"labels"},
                 weigh_labels(cells, self._regions.match(cells, pose), area),
@@ -165,11 +170,35 @@ class Target:
             # Edges pull a pose sideways far more surely than along the line of sight.
             centre = transform_points(start, self.centre)
             starts += [make_pose(start[:3, :3], start[:3, 3] + share * centre) for share in _SLIDES]
-        fits = [refine(pictures, self.surface, each, approach_stages(pictures)) for each in starts]
+        stages, uncovered = approach_stages(pictures), self._uncovered(frame, cells)
+        fits = [refine(pictures, self.surface, each, stages, uncovered) for each in starts]
         return max((self._judge(frame, fit, cells) for fit in fits), key=_log_odds)
 
     def _settle(self, frame: Frame, pose: np.ndarray, cells: Cells | None) -> Candidate:
-        return self._judge(frame, refine(frame.pictures, self.surface, pose, SETTLE), cells)
+        fit = refine(frame.pictures, self.surface, pose, SETTLE, self._uncovered(frame, cells))
+        return self._judge(frame, fit, cells)
+
+    def _uncovered(self, frame: Frame, cells: Cells | None) -> np.ndarray:
+        """Without depth, only the network can tell which parts of the object something covers."""
+        if cells is None or self._regions is None or not self.by_colour:
+            return EVERYWHERE
+        radii = _UNCOVERED_RADIUS * cells.widths(frame.camera.fx, self.diameter)
+        return np.column_stack([cells.pixels, radii])[cells.objectness > _UNCOVERED_OBJECTNESS]
+
+    def _try_starts(
+        self, frame: Frame, starts: list[np.ndarray], cells: Cells | None, others: list[Candidate]
+    ) -> list[Candidate]:
+        """The poses that one likely instance leads to, and their flips."""
+        if self.by_colour and self._regions is not None:
+            starts, cells = self._regions.look_closer(frame, starts)
+        group: list[Candidate] = []
+        for start in starts:
+            if all(candidate.log_odds < _SURE for candidate in group):
+                group += self._pursue(frame, start, cells, group + others)
+        if group and (best := max(group, key=_log_odds)).log_odds > -4:
+            for flipped in self._likely_flips(frame, best, cells):
+                group += self._pursue(frame, flipped, cells, group)
+        return group
 
     def _pursue(
         self, frame: Frame, start: np.ndarray, cells: Cells | None, others: list[Candidate]

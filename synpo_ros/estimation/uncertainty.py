@@ -26,7 +26,7 @@ def pose_covariance(candidate: Candidate, pose: np.ndarray, focal: float) -> np.
     covariance = np.linalg.inv(candidate.fit.system[:, :6]) + np.diag(
         [shift**2] * 3 + [turn**2] * 3
     )
-    covariance *= model.arrays["covariance_scale"][candidate.means]
+    covariance *= candidate.target.covariance_scales[candidate.means]
     # A mesh's facets seem to hold a turn that the round part leaves free.
     for axis in model.symmetry.axes @ pose[:3, :3].T:
         covariance[3:, 3:] += _FREE_TURN * np.outer(axis, axis)

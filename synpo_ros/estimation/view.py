@@ -132,7 +132,7 @@ def take_view(hull: Hull, pose: np.ndarray, wanted: int, with_edges: bool) -> Vi
     rasterise(placed, hull.faces, intrinsics, nearness, face_ids, 0)
     covered = 0
     for face in face_ids.ravel():
-        covered += face >= 0
+        covered += int(face >= 0)
     stride = max(covered / wanted, 1.0)
     points = _sample_points(hull, pose, intrinsics, nearness, face_ids, stride, wanted)
     edges = _sample_edges(hull, placed, nearness) if with_edges else np.empty((0, 6))

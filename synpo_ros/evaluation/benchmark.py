@@ -1,20 +1,21 @@
-"""Times refinement, the search and tracking, beside Open3D's ICP on the same frames."""
+"""Times refinement, the search and tracking, beside their peers on the same frames."""
 
 import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.estimator import Estimator
 from synpo_ros.estimation.likeness import SAME_POSE
 from synpo_ros.estimation.tracker import Tracker
 from synpo_ros.estimation.view import take_view
-from synpo_ros.evaluation import open3d_icp
+from synpo_ros.evaluation import open3d_icp, point_pairs
 from synpo_ros.evaluation.bop import BopDataset
 from synpo_ros.evaluation.identify import identify, object_to_mesh
 from synpo_ros.evaluation.pose_errors import nudge
@@ -87,11 +88,15 @@ def labelled_shots(model: Model, dataset: BopDataset, count: int) -> Iterator[Sh
                 yield Shot(rgb, camera, depth, model.name, poses)
 
 
-def measure(estimator: Estimator, shots: list[Shot], seed: int) -> dict[str, Timing]:
-    """Refinement starts 12 degrees and 0.1 diameters off. Open3D is left out if not installed."""
-    jobs = {"search": _search, "refine": _refine, "track, each object": _track}
-    if find_spec("open3d"):
-        jobs["Open3D's ICP"] = _refine_with_peer
+Job = Callable[[Estimator, Shot, Timing, np.random.Generator], None]
+
+
+def measure(
+    estimator: Estimator, shots: list[Shot], seed: int, jobs: dict[str, Job]
+) -> dict[str, Timing]:
+    """Refinement starts 12 degrees and 0.1 diameters off."""
+    if not shots:
+        raise SynpoError("no frame with depth shows half of a model's object: give more --frames")
     timings = {name: Timing() for name in jobs}
     for name, job in jobs.items():
         job(estimator, shots[0], Timing(), np.random.default_rng(seed))  # loads compiled code
@@ -136,6 +141,20 @@ def _refine_with_peer(
         timing.gaps.append(_gaps(estimator, shot, [found])[0])
 
 
+@cache
+def _matcher(model: Model) -> point_pairs.PointPairMatcher:
+    return point_pairs.PointPairMatcher(model.mesh)
+
+
+def _search_with_peer(
+    estimator: Estimator, shot: Shot, timing: Timing, rng: np.random.Generator
+) -> None:
+    """Any of its poses counts, as if it had a perfect way to choose."""
+    matcher, reach = _matcher(estimator.models[shot.name]), estimator.settings.max_distance
+    found = timing.call(partial(matcher.search, shot.camera, shot.depth, reach))
+    timing.gaps += _gaps(estimator, shot, found)
+
+
 def _track(estimator: Estimator, shot: Shot, timing: Timing, rng: np.random.Generator) -> None:
     tracker = Tracker(Estimator(estimator.models[shot.name], estimator.settings))
     found = tracker.update(*shot[:3], 0.0)
@@ -143,3 +162,13 @@ def _track(estimator: Estimator, shot: Shot, timing: Timing, rng: np.random.Gene
         found = timing.call(partial(tracker.update, *shot[:3], index / 30))
         timing.seconds[-1] /= max(len(found), 1)
     timing.gaps += _gaps(estimator, shot, [each.pose for each in found])
+
+
+JOBS: dict[str, Job] = {"search": _search, "refine": _refine, "track, each object": _track}
+
+
+def installed_peers() -> dict[str, Job]:
+    peers: dict[str, Job] = {"Open3D's ICP": _refine_with_peer} if find_spec("open3d") else {}
+    return peers | (
+        {"OpenCV's point pairs": _search_with_peer} if point_pairs.is_installed() else {}
+    )

@@ -62,7 +62,8 @@ def label_photos(
                     f"{folder} cannot mix photos with and without depth: choose another"
                 )
             digest = hashlib.sha256(frame.rgb.tobytes()).hexdigest()[:32]
-            image_id = known.setdefault(digest, max([-1, *writer.written, *known.values()]) + 1)
+            unused = max([-1, *writer.written, *known.values()]) + 1
+            image_id = known[digest] = known.get(digest, unused)
             write_atomically(record, json.dumps(known).encode())
             mask = expected > 0
             writer.write_frame(

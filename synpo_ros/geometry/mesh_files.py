@@ -125,7 +125,7 @@ def _parse(path: Path, kind: str) -> tuple[Mesh, float | None]:
     if kind in ("dae", "3mf"):
         # COLLADA's unit is the metre unless stated; 3MF's reader always reports one.
         stated = scene.units or ("meters" if kind == "dae" else None)
-        return mesh, stated and trimesh.units.unit_conversion(stated, "meters")
+        return mesh, trimesh.units.unit_conversion(stated, "meters") if stated else None
     return mesh, None
 
 

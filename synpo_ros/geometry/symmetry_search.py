@@ -203,10 +203,10 @@ def _search(match: SelfMatch, candidates: np.ndarray) -> Symmetry:
                 if group is not None and holds(group[1:13]):
                     return Symmetry(group, centre)
 
-    across = [_tilt(main, axis, np.pi / 2) for axis in axes if abs(axis @ main) < 0.05]
+    crossing = [_tilt(main, axis, np.pi / 2) for axis in axes if abs(axis @ main) < 0.05]
     frame = rotation_between(np.eye(3)[2], main)
     swept = [frame @ [np.cos(a), np.sin(a), 0] for a in np.arange(0, np.pi / order, 0.006)]
-    for axis in across + swept:
+    for axis in crossing + swept:
         half_turn = turns_about(axis, 2)[1:]
         if holds(half_turn):
             aligned = match.align(match.align(about_point(half_turn, centre)))[0]

@@ -11,13 +11,12 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.files import one_line, read_bytes, write_atomically
+from synpo_ros.files import PathLike, one_line, read_bytes, write_atomically
 
 FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
@@ -34,7 +33,7 @@ _DAMAGE = (
 
 
 @contextmanager
-def reporting_damage(path: str | Path, kind: str) -> Iterator[None]:
+def reporting_damage(path: PathLike, kind: str) -> Iterator[None]:
     """Turn whatever goes wrong while interpreting the file into one clear error."""
     try:
         yield
@@ -45,7 +44,7 @@ def reporting_damage(path: str | Path, kind: str) -> Iterator[None]:
 
 
 def write_archive(
-    path: str | Path,
+    path: PathLike,
     kind: str,
     contents: Mapping[str, Any],
     arrays: Mapping[str, np.ndarray],
@@ -73,7 +72,7 @@ def write_archive(
 
 
 def read_archive(
-    path: str | Path, kind: str, max_bytes: int
+    path: PathLike, kind: str, max_bytes: int
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The contents and arrays that were written. `max_bytes` holds packed and unpacked."""
     data = read_bytes(path, kind, max_bytes)
@@ -118,7 +117,7 @@ def _unpack(archive: zipfile.ZipFile, name: str) -> bytes:
         return stream.read(member.file_size)  # a bare read() would inflate past a false size
 
 
-def _check_size(path: str | Path, kind: str, sizes: Mapping[str, int], max_bytes: int) -> None:
+def _check_size(path: PathLike, kind: str, sizes: Mapping[str, int], max_bytes: int) -> None:
     for part, size, limit in (
         ("", sum(sizes.values()), max_bytes),
         ("manifest of the ", sizes.get(_MANIFEST, 0), _MAX_MANIFEST_BYTES),

@@ -26,7 +26,7 @@ def resolve_device(device: str) -> str:
     if device == "auto" and not count:
         return "cpu"
     # Under torchrun each process takes the GPU of its own number.
-    index = int(device.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))
+    index = int(device.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     if index >= count:
         raise SynpoError(
             f"the device is cuda:{index}, but torch finds {count} CUDA devices: "

@@ -20,11 +20,13 @@ class StoredNetwork:
         architecture: Its class within `synpo_ros.networks`, such as "regions.RegionsNet".
         config: The keyword arguments that build the class.
         onnx: A standard ONNX model. Its initialisers are the module's state, under their names.
+        quantised: An 8-bit copy for the CPU, or empty.
     """
 
     architecture: str
     config: dict[str, Any]
     onnx: bytes = field(repr=False)
+    quantised: bytes = field(default=b"", repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +46,17 @@ class Model:
     networks: dict[str, StoredNetwork] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     info: dict[str, Any] = field(default_factory=dict)
+
+
+def checked_table(
+    arrays: dict[str, np.ndarray], name: str, dtype: type, *shape: int | None
+) -> np.ndarray:
+    """A copy of one of a model's arrays, fit for kernels, which check no bounds.
+
+    None in `shape` is any length above 0. Raises ValueError for another shape, or for NaN.
+    """
+    table: np.ndarray = np.array(arrays[name], dtype, order="C")
+    fits = (got > 0 if want is None else got == want for got, want in zip(table.shape, shape))
+    if table.ndim != len(shape) or not all(fits) or not np.isfinite(table).all():
+        raise ValueError(f"its table {name} is malformed")
+    return table

@@ -1,11 +1,11 @@
 """The .synpo file."""
 
 from dataclasses import asdict, fields
-from pathlib import Path
 
 import numpy as np
 
 from synpo_ros.errors import SynpoError
+from synpo_ros.files import PathLike
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry import Symmetry
 from synpo_ros.networks.archive import read_archive, reporting_damage, write_archive
@@ -23,7 +23,7 @@ _MESH_TYPES = {
 }
 
 
-def save_model(model: Model, path: str | Path) -> None:
+def save_model(model: Model, path: PathLike) -> None:
     """Write atomically: an earlier file at `path` survives any failure."""
     if fault := _mesh_fault(model.mesh):
         raise SynpoError(f"the model {path} cannot be saved: {fault}")
@@ -33,6 +33,8 @@ def save_model(model: Model, path: str | Path) -> None:
             arrays[f"mesh/{part.name}"] = array
     for name, network in model.networks.items():
         arrays[f"networks/{name}.onnx"] = np.frombuffer(network.onnx, np.uint8)
+        if network.quantised:
+            arrays[f"networks/{name}.int8.onnx"] = np.frombuffer(network.quantised, np.uint8)
     contents = {
         "name": model.name,
         "symmetry": model.symmetry.to_dict(),
@@ -43,7 +45,7 @@ def save_model(model: Model, path: str | Path) -> None:
     write_archive(path, _KIND, contents, arrays, MAX_MODEL_BYTES)
 
 
-def load_model(path: str | Path) -> Model:
+def load_model(path: PathLike) -> Model:
     """Read and check a model. Nothing in the file is run as code."""
     contents, arrays = read_archive(path, _KIND, MAX_MODEL_BYTES)
     with reporting_damage(path, _KIND):
@@ -53,8 +55,14 @@ def load_model(path: str | Path) -> Model:
             raise ValueError(fault)
         if not isinstance(contents["name"], str) or not contents["name"]:
             raise ValueError("it has no name")
+        graphs = {name: array.tobytes() for name, array in _folder(arrays, "networks/").items()}
         networks = {
-            name: StoredNetwork(str(kind), dict(config), arrays[f"networks/{name}.onnx"].tobytes())
+            name: StoredNetwork(
+                str(kind),
+                dict(config),
+                graphs[f"{name}.onnx"],
+                graphs.get(f"{name}.int8.onnx", b""),
+            )
             for name, (kind, config) in contents["networks"].items()
         }
         return Model(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synpo_ros.jit import kernel
+from synpo_ros.networks.model import checked_table
 
 REGIONS = 64
 CELL = 4
@@ -34,7 +35,13 @@ class RegionTable(NamedTuple):
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "RegionTable":
-        return cls(*(np.array(arrays[f"region_{name}"]) for name in cls._fields))
+        regions = checked_table(arrays, "region_regions", np.uint8, None, None, None)
+        box = checked_table(arrays, "region_box", float, 4)
+        if regions.max() >= REGIONS or box[3] <= 0:
+            raise ValueError("its table of regions is malformed")
+        anchors = checked_table(arrays, "region_anchors", float, REGIONS, None, 3)
+        gaps = checked_table(arrays, "region_gaps", np.uint8, *regions.shape)
+        return cls(anchors, box, regions, gaps)
 
 
 @kernel

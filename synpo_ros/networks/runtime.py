@@ -30,7 +30,8 @@ def _onnx_runner(stored: StoredNetwork, threads: int) -> Runner:
     # Threads that spin on after a run would take the cores that refinement needs next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
-        session = onnxruntime.InferenceSession(stored.onnx, options, ["CPUExecutionProvider"])
+        graph = stored.quantised or stored.onnx
+        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise SynpoError(
             f"ONNX Runtime cannot load the network ({one_line(error)}): train the model again"

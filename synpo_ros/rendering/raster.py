@@ -8,6 +8,9 @@ from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.jit import kernel
 
+# Kernels index with unsigned numbers where it matters, which spares the test for a negative one.
+Index = int | np.uint32
+
 _NEAR = 1e-4
 # Rounding must not open a crack between two triangles that share an edge.
 _SEAM = -1e-9
@@ -52,7 +55,7 @@ def move_back(pose: np.ndarray, point: tuple[float, float, float]) -> tuple[floa
 
 
 @kernel
-def cross_rows(rows: np.ndarray, a: int, b: int) -> tuple[float, float, float]:
+def cross_rows(rows: np.ndarray, a: Index, b: Index) -> tuple[float, float, float]:
     return (
         rows[a, 1] * rows[b, 2] - rows[a, 2] * rows[b, 1],
         rows[a, 2] * rows[b, 0] - rows[a, 0] * rows[b, 2],

@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from synpo_ros.jit import kernel
-from synpo_ros.rendering.raster import cross_rows, turn
+from synpo_ros.rendering.raster import Index, cross_rows, turn
 
 Triple = tuple[float, float, float]
 _SHADOW_STEPS = 3
 
 
 @kernel
-def _mix(values: np.ndarray, rows: tuple[int, int, int], weights: Triple, column: int) -> float:
+def _mix(values: np.ndarray, rows: tuple[Index, ...], weights: Triple, column: int) -> float:
     return (
         weights[0] * values[rows[0], column]
         + weights[1] * values[rows[1], column]
@@ -21,7 +21,7 @@ def _mix(values: np.ndarray, rows: tuple[int, int, int], weights: Triple, column
 
 
 @kernel
-def _mix_triple(values: np.ndarray, rows: tuple[int, int, int], weights: Triple) -> Triple:
+def _mix_triple(values: np.ndarray, rows: tuple[Index, ...], weights: Triple) -> Triple:
     return (
         _mix(values, rows, weights, 0),
         _mix(values, rows, weights, 1),

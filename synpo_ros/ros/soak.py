@@ -34,9 +34,11 @@ _NAMESPACE = f"/soak_{os.getpid()}"
 
 
 class Soak:
-    def __init__(self, models: list[Model], node_process: subprocess.Popen[bytes]) -> None:
+    def __init__(
+        self, models: list[Model], node_process: subprocess.Popen[bytes], size: tuple[int, int]
+    ) -> None:
         self._models, self._process = models, node_process
-        self._clip = TableClip([model.mesh for model in models])
+        self._clip = TableClip([model.mesh for model in models], size=size)
         self._clip.render_ahead()
         self._sent: dict[int, int] = {}  # frame numbers by stamp
         self._answers: dict[int, tuple[float, list[tuple[str, np.ndarray]]]] = {}
@@ -138,7 +140,7 @@ def _participant(name: str) -> Iterator[Node]:
         context.shutdown()
 
 
-def measure(paths: list[str], seconds: float) -> str:
+def measure(paths: list[str], seconds: float, size: tuple[int, int]) -> str:
     models = models_to_show(paths)
     os.environ.update(image_profile_environment())
     command = [sys.executable, "-m", "synpo_ros.ros.pose_node", "--ros-args"]
@@ -147,7 +149,7 @@ def measure(paths: list[str], seconds: float) -> str:
         executor = SingleThreadedExecutor(context=node.context)
         executor.add_node(node)
         try:
-            soak = Soak(list(models.values()), process)
+            soak = Soak(list(models.values()), process, size)
             node.create_subscription(Detection3DArray, "synpo/detections", soak.on_detections, 100)
             threading.Thread(target=executor.spin, daemon=True).start()
             soak.play(seconds)
@@ -161,11 +163,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="soak", description=__doc__)
     parser.add_argument("models", nargs="*", help="up to three; by default three demo parts")
     parser.add_argument("--seconds", type=int, default=600, help="of frames, 3 to 7200")
+    parser.add_argument("--width", type=int, default=640)
+    parser.add_argument("--height", type=int, default=480)
     arguments = parser.parse_args()
     if not 3 <= arguments.seconds <= 7200:
         parser.error("--seconds must be from 3 to 7200")
     try:
-        print(measure(arguments.models, arguments.seconds))
+        print(measure(arguments.models, arguments.seconds, (arguments.width, arguments.height)))
     except SynpoError as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 import math
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,15 +11,24 @@ import numpy as np
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.image_files import IMAGE_SUFFIXES, read_colour
+from synpo_ros.rendering.raster import render_depth
 from synpo_ros.rendering.scene import render
 from synpo_ros.synthesis.scenes import Layout, stage
+from synpo_ros.synthesis.sensor import darken_hollows
 from synpo_ros.synthesis.solids import random_solid
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.synthesis.textures import pick_texture
 
 MAX_KEPT_PHOTOS = 1500
 _KEPT_SIDE = 256
-_TABLES = 200
+_TABLES = 128
+
+
+class Backdrop(NamedTuple):
+    """uint8 RGB and, if known, how far each pixel stands out from the table, in pixel widths."""
+
+    rgb: np.ndarray
+    relief: np.ndarray | None = None
 
 
 class Backgrounds:
@@ -41,14 +51,17 @@ class Backgrounds:
 
     def pick(self, rng: np.random.Generator) -> np.ndarray:
         """A new uint8 RGB picture."""
+        return self.pick_backdrop(rng).rgb
+
+    def pick_backdrop(self, rng: np.random.Generator) -> Backdrop:
         if self._kept:
             return self._cut(rng, self._kept[rng.integers(len(self._kept))])
         if self._paths:
             path = self._paths[rng.integers(len(self._paths))]
             return self._cut(rng, _read_shrunk(path, 2 * max(self._size)))
-        if rng.random() < 0.2:
+        if rng.random() < 0.12:
             return self._cut(rng, pick_texture(rng))
-        return self._cut(rng, _cluttered_table(int(rng.integers(_TABLES))))
+        return self._cut(rng, *_cluttered_table(int(rng.integers(_TABLES))))
 
     def cover(self, rng: np.random.Generator, picture: np.ndarray) -> None:
         """Lay a patch of another background over some of the picture, as an occluder."""
@@ -57,20 +70,23 @@ class Backgrounds:
         cv2.fillConvexPoly(patch, cv2.convexHull(corners.astype(np.int32)), (1,))
         cv2.copyTo(self.pick(rng), patch, picture)
 
-    def _cut(self, rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
+    def _cut(
+        self, rng: np.random.Generator, picture: np.ndarray, relief: np.ndarray | None = None
+    ) -> Backdrop:
         source, size = np.array(picture.shape[1::-1]), np.array(self._size)
-        scale = min((source / size).min(), 2.0) * math.exp(rng.uniform(-0.9, 0))
+        scale = min((source / size).min(), 1.4) * math.exp(rng.uniform(-0.9, 0))
         angle = rng.uniform(0, 2 * math.pi)
         cosine, sine = scale * math.cos(angle), scale * math.sin(angle)
         linear = np.array([[cosine, -sine], [sine, cosine]]) * (rng.choice([-1, 1]), 1)
         centre = source / 2 + (rng.random(2) - 0.5) * (source - scale * size)
-        return cv2.warpAffine(
-            picture,
-            np.column_stack([linear, centre - linear @ size / 2]),
-            self._size,
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REFLECT,
-        )
+        matrix = np.column_stack([linear, centre - linear @ size / 2])
+
+        def warp(image: np.ndarray, interpolation: int) -> np.ndarray:
+            flags = interpolation | cv2.WARP_INVERSE_MAP
+            return cv2.warpAffine(image, matrix, self._size, None, flags, cv2.BORDER_REFLECT)
+
+        rgb = warp(picture, cv2.INTER_LINEAR)
+        return Backdrop(rgb, None if relief is None else warp(relief, cv2.INTER_NEAREST) / scale)
 
 
 @cache
@@ -79,15 +95,21 @@ def _yardstick() -> Subject:
 
 
 @cache
-def _cluttered_table(number: int) -> np.ndarray:
-    """Real surroundings are dense with shaded edges, which flat textures lack."""
-    rng, subject, side = np.random.default_rng(number), _yardstick(), 2 * _KEPT_SIDE
-    spread = rng.uniform(3, 7)
-    layout = Layout(copies=0, clutter=int(spread**2 * rng.uniform(1, 4)), spread=spread)
-    staged = stage(rng, subject, layout, np.array([0, 0, 3 * spread * subject.diameter]))
+def _cluttered_table(number: int) -> Backdrop:
+    """Real surroundings are dense with shaded edges of all sizes, which flat textures lack."""
+    rng, subject, side = np.random.default_rng(number), _yardstick(), 3 * _KEPT_SIDE // 2
+    spread = rng.uniform(2, 3.5)
+    clutter = int(spread**2 * rng.uniform(4, 16))
+    layout = Layout(0, clutter, spread=spread, smallest=0.15, camouflaged=0)
+    scene = stage(rng, subject, layout, np.array([0, 0, 3 * spread * subject.diameter])).scene
     camera = Camera(intrinsic_matrix(2 * side, 2 * side, side / 2, side / 2), side, side)
-    rgb = render(staged.scene, camera).rgb
-    return cv2.resize(rgb, (_KEPT_SIDE, _KEPT_SIDE), interpolation=cv2.INTER_AREA)
+    picture, small = render(scene, camera), camera.resized(_KEPT_SIDE, _KEPT_SIDE)
+    rgb = cv2.resize(picture.rgb, (_KEPT_SIDE,) * 2, interpolation=cv2.INTER_AREA)
+    depth = cv2.resize(picture.depth, (_KEPT_SIDE,) * 2, interpolation=cv2.INTER_NEAREST_EXACT)
+    table = scene.bodies[-1]
+    height = render_depth(table.shape.mesh, table.pose, small) - depth
+    relief = np.clip(height * np.float32(small.fx / (3 * spread * subject.diameter)), 0, 150)
+    return Backdrop(darken_hollows(rng, rgb, depth, small.fx, 8), relief)
 
 
 def list_photos(folder: str) -> list[Path]:

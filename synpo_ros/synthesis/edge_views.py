@@ -94,10 +94,11 @@ def roughen_mask(rng: np.random.Generator, view: EdgeView) -> EdgeView:
     """The mask as a coarse network predicts it: rounded, too fat or thin, with bites and lumps."""
     size, blur = view.mask.shape[::-1], math.sqrt(np.count_nonzero(view.mask)) / 10 + 1
     coarse = tuple(max(round(length / blur), 2) for length in size)
-    shares = cv2.resize(view.mask, coarse, interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+    shares: np.ndarray = cv2.resize(view.mask, coarse, interpolation=cv2.INTER_AREA)
+    shares = shares.astype(np.float32) / 255
     shares = cv2.GaussianBlur(shares, (0, 0), rng.uniform(0.4, 1.2))
     lumps = rng.standard_normal((coarse[1] // 3 + 1, coarse[0] // 3 + 1), np.float32)
     strength = rng.uniform(0, 0.3) * np.minimum(20 * shares, 1)
-    shares += cv2.resize(lumps, coarse, interpolation=cv2.INTER_CUBIC) * strength
+    shares = shares + cv2.resize(lumps, coarse, interpolation=cv2.INTER_CUBIC) * strength
     inside = cv2.resize(shares, size) > rng.uniform(0.3, 0.65)
     return replace(view, mask=255 * inside.view(np.uint8))

@@ -43,7 +43,7 @@ def capture(
     for index, pose in enumerate(staged.poses):
         alone = render_depth(staged.scene.bodies[index].shape.mesh, pose, camera)
         seen = np.count_nonzero(picture.body_ids == index)
-        visibility.append(seen / max(np.count_nonzero(alone), 1))
+        visibility.append(int(seen) / max(int(np.count_nonzero(alone)), 1))
     rgb = photograph(rng, picture.rgb)
     depth = sense_depth(rng, picture.depth, camera.fx, stereo=stereo)
     return SyntheticFrame(rgb, depth, staged.poses, visibility, picture.body_ids)

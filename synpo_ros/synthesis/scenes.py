@@ -29,6 +29,8 @@ class Layout:
         spread: The radius over which bodies are scattered. A small one makes a heap.
         tumbled: The chance that a copy is not at rest on a stable face.
         lift: How far everything is held above the table.
+        smallest: The least diameter of clutter.
+        camouflaged: The share of clutter that has a colour of the object.
     """
 
     copies: int = 1
@@ -37,6 +39,8 @@ class Layout:
     spread: float = 1.2
     tumbled: float = 0.3
     lift: float = 0.0
+    smallest: float = 0.3
+    camouflaged: float = 0.22
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,12 +102,14 @@ def arrange(rng: np.random.Generator, subject: Subject, layout: Layout) -> list[
         return Body(what.shape, make_pose(shape, centre - shape @ what.centre), material)
 
     def drop_clutter() -> Body:
-        solid, scale = _clutter(int(rng.integers(_CLUTTER_KINDS))), math.exp(rng.uniform(-1.1, 0.4))
+        solid = _clutter(int(rng.integers(_CLUTTER_KINDS)))
+        scale = math.exp(rng.uniform(math.log(layout.smallest), 0.4))
         material = any_material(rng, 1 / scale, patterned=0.4)
-        if rng.random() < 0.15:
+        if rng.random() < layout.camouflaged:
             # Colour alone must not give the object away.
-            own = subject.mean_colour
-            material = finish if own is None else replace(finish, tint=tuple(own * finish.tint))
+            material = finish
+            if subject.colours is not None:
+                material = replace(finish, tint=tuple(rng.choice(subject.colours) * finish.tint))
         return drop(solid, solid.rotation(rng, 0.3) * scale * size, material, layout.spread)
 
     finish = subject.material(rng)

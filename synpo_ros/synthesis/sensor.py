@@ -69,6 +69,18 @@ def photograph(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
     return _develop(np.ascontiguousarray(rgb), mixing, curve, light, grain)
 
 
+def darken_hollows(
+    rng: np.random.Generator, rgb: np.ndarray, depth: np.ndarray, focal: float, reach: int
+) -> np.ndarray:
+    """Less light arrives where surfaces within `reach` pixels stand out in front."""
+    nearness = np.divide(1, depth, out=np.zeros_like(depth), where=depth > 0)
+    hollow = (cv2.blur(nearness, (2 * reach + 1,) * 2) - nearness) * depth * (focal / reach)
+    hollow = np.maximum(hollow, 0)
+    # What stands far in front of a surface no longer shades it.
+    light = 1 - np.float32(0.7 * rng.random() ** 2) * hollow / (0.4 + hollow * hollow)
+    return cv2.multiply(rgb, cv2.merge([light] * 3), dtype=cv2.CV_8U)
+
+
 @kernel
 def _displace(
     depth: np.ndarray, across: np.ndarray, down: np.ndarray, shift: np.ndarray, jitter: float

@@ -54,7 +54,7 @@ class Subject:
         points, _, colours = sample_surface(light, _CONTACT_POINTS, rng)
         corners = rng.permutation(light.vertices)[: _CONTACT_POINTS // 4]
         self.contact_points = np.vstack([points, corners]) - self.centre
-        self.mean_colour = None if colours is None else colours.mean(0) / 255
+        self.colours = None if colours is None else colours / 255
         if self.upright:
             axis = np.eye(3)["xyz".index(upright[-1])] * (-1 if upright[0] == "-" else 1)
             self._rests, chances = rotation_between(axis, np.eye(3)[2])[None], np.ones(1)
@@ -75,7 +75,7 @@ class Subject:
         return rotation
 
     def material(self, rng: np.random.Generator) -> Material:
-        if self.mean_colour is None:
+        if self.colours is None:
             return any_material(rng, self.diameter, patterned=0.15)
-        tint = np.exp(rng.normal(0, 0.08, 3) + rng.normal(0.1, 0.22))
+        tint = np.exp(rng.normal(0, 0.05, 3) + rng.normal(0.1, 0.22))
         return Material(tuple(tint), gloss=0.5 * rng.random() ** 3)

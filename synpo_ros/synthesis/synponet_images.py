@@ -29,7 +29,7 @@ def random_look(rng: np.random.Generator, subject: Subject) -> tuple[Material, L
 def augment(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
     """Motion blur, contrast and brightness, speckle, and Gaussian noise: each half of the time."""
     blurs, tones, speckles, noises = rng.random(4) < 0.5
-    values = image.astype(np.float32)
+    values: np.ndarray = image.astype(np.float32)
     if blurs:
         values = cv2.filter2D(values, -1, _streak(rng, 1 + max(image.shape) / 64))
     if tones:

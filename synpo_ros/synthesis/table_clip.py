@@ -28,10 +28,12 @@ _TURN, _AWAY = 300, 60  # frames; for the last _AWAY of its turn, an object is o
 class TableClip:
     """Each object in turn leaves and comes back. Fewer than three meshes are repeated."""
 
-    def __init__(self, meshes: Sequence[Mesh], seed: int = 0) -> None:
+    def __init__(
+        self, meshes: Sequence[Mesh], seed: int = 0, size: tuple[int, int] = (640, 480)
+    ) -> None:
         if not 0 < len(meshes) <= len(_OBJECTS):
             raise SynpoError(f"the rendered scene holds one to three models, not {len(meshes)}")
-        self.camera = plain_camera()
+        self.camera = plain_camera(*size)
         self._seed, rng = seed, np.random.default_rng(seed)
         subjects = [Subject(mesh) for mesh in meshes]
         largest = max(subjects, key=lambda subject: subject.diameter)
@@ -45,7 +47,7 @@ class TableClip:
         self.mesh_indices = [index % len(meshes) for index in range(len(_OBJECTS))]
         self._objects = []
         for index, spot, paint in zip(self.mesh_indices, _OBJECTS, _PAINTS):
-            finish = Material(paint) if subjects[index].mean_colour is None else Material()
+            finish = Material(paint) if subjects[index].colours is None else Material()
             body = place(subjects[index], Layout(1, 0, tumbled=0), spot)
             self._objects.append(replace(body, material=finish))
         self._others = [place(largest, Layout(0, 1, spread=0.01), spot) for spot in _CLUTTER]

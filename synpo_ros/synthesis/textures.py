@@ -11,10 +11,12 @@ _BANK_SIZE = 160
 
 
 def random_colour(rng: np.random.Generator) -> np.ndarray:
-    """RGB from 0 to 1: greys and muted colours as often as vivid ones, dark as often as light."""
-    hue = rng.random(3)
-    hue = (hue - hue.min()) / (hue.max() - hue.min() + 1e-9)
-    return (1 - rng.random() ** 1.3 * hue) * rng.uniform(0.02, 1) ** 0.7
+    """RGB from 0 to 1. As in a room, most are greys, muted or the browns of wood and cardboard."""
+    lack = rng.random(3)
+    lack = (lack - lack.min()) / (lack.max() - lack.min() + 1e-9)
+    if rng.random() < 0.2:
+        lack.sort()
+    return (1 - rng.random() ** 2 * lack) * rng.uniform(0.01, 1) ** 0.7
 
 
 def smooth_noise(rng: np.random.Generator, side: int, grain: float) -> np.ndarray:

@@ -144,7 +144,7 @@ class EdgesLesson:
         images, zooms, poses = zip(*pictures, strict=True)
         positions = list(map(self.coder.encode_position, poses, zooms))
         targets = self._orientation_targets(rng, np.array(poses)[:, :3, :3])
-        return {"images": np.stack(images), "positions": np.float32(positions), **targets}  # type: ignore[dict-item]
+        return {"images": np.stack(images), "positions": np.array(positions, np.float32), **targets}
 
     def _orientation_targets(
         self, rng: np.random.Generator, rotations: np.ndarray

@@ -33,7 +33,7 @@ class RenderedViews:
     def __call__(self, rng: np.random.Generator) -> LabelledView:
         subject, mesh = self._subject, self._cad.mesh
         if self._settings.size == "paper":
-            own = np.random.default_rng([self._settings.seed, rng.integers(_PAPER_POSES)])
+            own = np.random.default_rng([self._settings.seed, int(rng.integers(_PAPER_POSES))])
             pose = paper_pose(own, mesh, PAPER_CAMERA, subject.diameter / PAPER_DIAMETER)
             return LabelledView(self._cad.view(pose, PAPER_CAMERA), pose)
         if rng.random() > _CAD_SHARE:

@@ -22,6 +22,7 @@ from synpo_ros.networks.export import store_network
 from synpo_ros.networks.model import Model
 from synpo_ros.training.finetune_lessons import continued_lesson
 from synpo_ros.training.loop import fit
+from synpo_ros.training.regions_lesson import RegionsLesson
 from synpo_ros.training.stored_tiles import Instance, find_instances, suit_sensor
 from synpo_ros.training.train import finish
 
@@ -54,8 +55,10 @@ def finetune(
     networks = dict(model.networks)
     for name, lesson in lessons.items():
         fit(lesson, device, title=f"Fine-tuning {name}")
-        images = next(array for key, array in lesson.batch(0).items() if key.startswith("image"))
-        networks[name] = store_network(lesson.network, images[:1])
+        if isinstance(lesson, RegionsLesson):
+            networks[name] = lesson.stored()
+        else:
+            networks[name] = store_network(lesson.network, lesson.batch(0)["images"][:1])
     tuned = finish(replace(model, networks=networks))
     figures = {"networks": names, "samples": samples, "instances": len(training)}
     figures |= {"before": before, "after": measure(tuned, held_out, device)}

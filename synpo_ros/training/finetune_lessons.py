@@ -39,8 +39,9 @@ def continued_lesson(
 ) -> Lesson:
     """The lesson for `model.networks[network]`, which starts from the stored weights."""
     settings = replace(model.settings, samples=samples, seed=seed, backgrounds="", data="")
+    build: dict[str, Callable[[Model, Sequence[Instance]], Lesson]]
     build = {"regions": _regions_lesson, "edges": _edges_lesson, "synponet": _SynpoNetLesson}
-    return build[network](replace(model, settings=settings), instances)  # type: ignore[operator]
+    return build[network](replace(model, settings=settings), instances)
 
 
 def _mixed(first: Source[Example], second: Source[Example]) -> Source[Example]:
@@ -87,12 +88,13 @@ class _SynpoNetLesson(SynpoNetLesson):
         if number % 2:
             return super().picture(number)
         rng = np.random.default_rng([self.seed, 2, number])
-        instance = self._instances[rng.integers(len(self._instances))]
+        instance = self._instances[int(rng.integers(len(self._instances)))]
         rgb, camera, _ = instance.read()
         zoom = Zoom.around(transform_points(instance.pose, self._vertices), self.variant.side)
         if self.variant.whole_frame:
             zoom = Zoom(zoom.rotation, self.variant.frame_camera)
-            zoom = Zoom(zoom.moved(*rng.uniform(-0.3, 0.3, 2), 1).rotation, zoom.camera)
+            across, down = rng.uniform(-0.3, 0.3, 2)
+            zoom = Zoom(zoom.moved(across, down, 1).rotation, zoom.camera)
         else:
             across, down, growth = rng.normal(0, 0.05, 3)
             zoom = zoom.moved(across, down, math.exp(2 * growth))

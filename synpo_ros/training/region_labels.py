@@ -54,7 +54,7 @@ class RegionLabels:
 
         low, side = mesh.bounds[0] - _MARGIN * size, _VOXEL * size
         shape = np.ceil((mesh.bounds[1] + _MARGIN * size - low) / side).astype(int)
-        voxels = low + (np.stack(np.indices(shape), axis=-1) + 0.5) * side
+        voxels = low + (np.moveaxis(np.indices(shape), 0, -1) + 0.5) * side
         distances, self._nearest = cKDTree(points).query(voxels, eps=0.2)
         self.table = RegionTable(
             anchors,

@@ -10,11 +10,14 @@ from torch import nn
 from torch.nn import functional
 
 from synpo_ros.domain.channels import CHANNELS, network_input
+from synpo_ros.networks.export import store_network
+from synpo_ros.networks.model import StoredNetwork
+from synpo_ros.networks.quantisation import with_quantised_copy
 from synpo_ros.networks.region_table import CELL, LARGEST, SMALLEST
 from synpo_ros.synthesis.backgrounds import Backgrounds
 from synpo_ros.synthesis.sensor import photograph, sense_depth
 from synpo_ros.synthesis.subject import Subject
-from synpo_ros.synthesis.tiles import Tile, render_tile
+from synpo_ros.synthesis.tiles import Tile, drawn_side, render_tile
 from synpo_ros.training.loop import warm_then_decay
 from synpo_ros.training.muon import muon_optimisers
 from synpo_ros.training.region_labels import RegionLabels
@@ -33,8 +36,9 @@ TileSource = Callable[[np.random.Generator], Tile]
 class RenderedTiles:
     """A `TileSource` that renders."""
 
-    def __init__(self, subject: Subject, backgrounds: Backgrounds | None = None) -> None:
-        self._subject, self._backgrounds = subject, backgrounds
+    def __init__(self, subject: Subject, backgrounds: str = "") -> None:
+        side = drawn_side(TILE_SIDE)
+        self._subject, self._backgrounds = subject, Backgrounds(backgrounds, side, side)
 
     def __call__(self, rng: np.random.Generator) -> Tile:
         return render_tile(rng, self._subject, TILE_SIDE, (SMALLEST, LARGEST), self._backgrounds)
@@ -116,7 +120,9 @@ class RegionsLesson:
         weight, bias = head.get_parameter("weight").flatten(1), head.get_parameter("bias")
         objectness = cells @ weight[0] + bias[0]
         found = functional.binary_cross_entropy_with_logits(objectness, mask.float())
-        logits = functional.linear(cells.index_select(0, mask.nonzero()[:, 0]), weight[1:], bias[1:])
+        logits = functional.linear(
+            cells.index_select(0, mask.nonzero()[:, 0]), weight[1:], bias[1:]
+        )
         named = functional.cross_entropy(logits, batch["regions"], reduction="sum")
         return 4 * found + named / max(len(logits), 1)
 
@@ -126,3 +132,7 @@ class RegionsLesson:
 
     def rate(self, step: int) -> float:
         return warm_then_decay(step, self.steps)
+
+    def stored(self) -> StoredNetwork:
+        images = np.concatenate([self.batch(self.steps + step)["image"] for step in range(2)])
+        return with_quantised_copy(store_network(self.network, EXAMPLE_INPUT), images)

@@ -8,18 +8,14 @@ from synpo_ros.domain.channels import PENCIL_OFFSET, PENCIL_RADIUS
 from synpo_ros.evaluation.bop import BopDataset
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry import Symmetry
-from synpo_ros.networks.export import store_network
 from synpo_ros.networks.model import StoredNetwork
 from synpo_ros.settings import TrainSettings
-from synpo_ros.synthesis.backgrounds import Backgrounds
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.training.base_weights import base_network
 from synpo_ros.training.checkpoint import Checkpoint
 from synpo_ros.training.loop import fit
 from synpo_ros.training.region_labels import RegionLabels
 from synpo_ros.training.regions_lesson import (
-    EXAMPLE_INPUT,
-    TILE_SIDE,
     RegionsLesson,
     RenderedTiles,
     TileBatches,
@@ -27,17 +23,14 @@ from synpo_ros.training.regions_lesson import (
 )
 from synpo_ros.training.stored_tiles import StoredTiles, find_instances
 
-SAMPLES = {"rgbd": 40_000, "rgb": 160_000}
+SAMPLES = {"rgbd": 40_000, "rgb": 240_000}
 
 
 def tile_source(mesh: Mesh, settings: TrainSettings) -> TileSource:
     if settings.data:
         instances = find_instances(BopDataset(settings.data), "the mesh", mesh)
         return StoredTiles(mesh, instances, settings.sensor)
-    backgrounds = None
-    if settings.backgrounds or settings.sensor == "rgb":
-        backgrounds = Backgrounds(settings.backgrounds, TILE_SIDE, TILE_SIDE)
-    return RenderedTiles(Subject(mesh, settings.upright), backgrounds)
+    return RenderedTiles(Subject(mesh, settings.upright), settings.backgrounds)
 
 
 def train_networks(
@@ -59,4 +52,4 @@ def train_networks(
             "pencil_offset": PENCIL_OFFSET,
         }
     }
-    return {"regions": store_network(network, EXAMPLE_INPUT)}, labels.table.to_arrays(), info
+    return {"regions": lesson.stored()}, labels.table.to_arrays(), info

@@ -26,12 +26,12 @@ _MIN_VISIBILITY = 0.5
 
 
 def _frames(subject: Subject, seed: list[int], count: int) -> Iterator[SyntheticFrame]:
-    """Every fourth is without the object, and every second has look-alikes."""
+    """Every fourth is dense clutter without the object, and every second has look-alikes."""
     for index in range(count):
         rng = np.random.default_rng([*seed, index])
         layout = replace(random_layout(rng, spread=1.8), look_alikes=2 * (index % 2))
         if index % 4 == 3:
-            layout = replace(layout, copies=0, clutter=layout.clutter + 6)
+            layout = replace(layout, copies=0, clutter=40, spread=3, smallest=0.15)
         yield capture(rng, stage_frame(rng, subject, _CAMERA, layout), _CAMERA)
 
 

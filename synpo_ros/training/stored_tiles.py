@@ -101,7 +101,7 @@ class StoredTiles:
 
     def __call__(self, rng: np.random.Generator) -> Tile:
         instance, diameter = (
-            self._instances[rng.integers(len(self._instances))],
+            self._instances[int(rng.integers(len(self._instances)))],
             self._mesh.diameter,
         )
         rgb, camera, depth = instance.read()

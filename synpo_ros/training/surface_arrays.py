@@ -20,7 +20,7 @@ def _paint(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
     if colours is None:
         return np.append(low, side), np.zeros((0, 0, 0, 3), np.uint8)
     shape = np.ceil((mesh.bounds[1] - low) / side + 0.5).astype(int)
-    voxels = low + (np.stack(np.indices(shape), axis=-1) + 0.5) * side
+    voxels = low + (np.moveaxis(np.indices(shape), 0, -1) + 0.5) * side
     gaps, nearest = cKDTree(points).query(voxels, k=4, distance_upper_bound=2 * side)
     found = np.isfinite(gaps)[..., None]
     total = (colours[np.minimum(nearest, len(points) - 1)] * found).sum(-2)
