@@ -75,8 +75,8 @@ class Bench:
                 for x in detections
             ]
             pictures.append(draw_poses(rgb, camera, poses))
-        write_image(self.folder / f"{name}.jpg", contact_sheet(pictures, 3))
-        return f"see {name}.jpg"
+        write_image(self.folder / f"{name}.png", contact_sheet(pictures, 3))
+        return f"see {name}.png"
 
 
 def object_id(detection: Detection) -> int:

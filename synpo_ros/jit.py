@@ -15,3 +15,12 @@ def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL while running."""
     compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     return cast(Function, compiler(function))
+
+
+def helper(function: Function) -> Function:
+    """For a small function of an inner loop that makes no array and is called only by kernels.
+
+    It is compiled into its callers, without the reference counting that would outweigh its work.
+    """
+    compiler = numba.njit(fastmath=_FAST_MATH, error_model="numpy", forceinline=True, _nrt=False)
+    return cast(Function, compiler(function))

@@ -5,10 +5,23 @@ from functools import cache
 import cv2
 import numpy as np
 
+from synpo_ros.jit import kernel
+
 
 @cache
 def _window(radius: int) -> np.ndarray:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
+
+
+@kernel
+def _divide(grey: np.ndarray, brightest: np.ndarray, offset: int) -> np.ndarray:
+    # The small terms settle 0 / 0 and keep exact quotients from rounding down.
+    above, below = np.float32(255 * offset + 2.56e-4), np.float32(offset + 1e-6 * (offset == 0))
+    out = np.empty_like(grey)
+    for i in range(len(grey)):
+        ratio = (np.float32(grey[i]) * np.float32(255) + above) / (np.float32(brightest[i]) + below)
+        out[i] = np.int32(min(ratio + np.float32(1e-3), np.float32(255)))
+    return out
 
 
 def pencil(image: np.ndarray, radius: int = 2, offset: int = 0) -> np.ndarray:
@@ -26,7 +39,4 @@ def pencil(image: np.ndarray, radius: int = 2, offset: int = 0) -> np.ndarray:
     """
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
     brightest = cv2.dilate(grey, _window(radius))
-    # The small term settles 0 / 0 and keeps exact quotients from rounding down.
-    above = grey * np.float32(255) + np.float32(255 * offset + 2.56e-4)
-    below = brightest + np.float32(offset + 1e-6 * (offset == 0))
-    return np.minimum(above / below + np.float32(1e-3), 255).astype(np.uint8)
+    return _divide(grey.flatten(), brightest.ravel(), offset).reshape(grey.shape)

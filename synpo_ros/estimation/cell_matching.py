@@ -4,7 +4,7 @@ import numpy as np
 
 from synpo_ros.estimation.cells import Cells
 from synpo_ros.estimation.triples import Triple, length, minus, row, times, unit
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper, kernel
 from synpo_ros.networks.region_table import RegionTable, look_up
 from synpo_ros.rendering.raster import move_back
 
@@ -14,7 +14,7 @@ ON_SURFACE, _HIT = 0.05, 0.017
 SCALE_RANGE = 1.55
 
 
-@kernel
+@helper
 def _trace(table: RegionTable, eye: Triple, ray: Triple, diameter: float) -> Triple:
     """Where a ray first meets the surface or, if it misses, comes nearest to it."""
     box, shape = table.box, table.gaps.shape
@@ -33,7 +33,7 @@ def _trace(table: RegionTable, eye: Triple, ray: Triple, diameter: float) -> Tri
     return best
 
 
-@kernel
+@helper
 def locate(table: RegionTable, pose: np.ndarray, point: Triple, traced: float) -> Triple:
     """A cell's point in the mesh's frame.
 

@@ -91,11 +91,9 @@ def _windows(wanted: np.ndarray, scale: float, camera: Camera) -> Iterator[tuple
     """Left, top, right and bottom in a level, around the wanted probes, `scale` pixels apart."""
     gap = max(round(2 * _CONTEXT / scale), 1)
     joined = cv2.dilate(wanted.view(np.uint8), np.ones((gap, gap), np.uint8))
-    count, groups = cv2.connectedComponents(joined)
-    for group in range(1, count):
+    groups = cv2.connectedComponents(joined)[1]
+    for group in np.flatnonzero(np.bincount(groups[wanted]) * scale**2 >= 0.1 * _SPAN**2):
         members = wanted & (groups == group)
-        if np.count_nonzero(members) * scale**2 < 0.05 * _SPAN**2:
-            continue
         x, y, width, height = cv2.boundingRect(members.view(np.uint8))
         left, top = (max(int(start * scale) - _CONTEXT, 0) for start in (x, y))
         right = min(int((x + width) * scale) + _CONTEXT, camera.width)
@@ -173,18 +171,17 @@ def label_by_depth(frame: Frame, network: Runner, diameter: float) -> Cells:
     levels, probes = _probe(frame.pictures.depth, stride, camera.intrinsics, diameter)
     levels[~frame.in_reach(probes, diameter / 2)] = -1
     for index in np.flatnonzero(np.bincount(levels.ravel() + 1)[1:]).tolist():
-        small, depth, channels = frame.level(index)
+        level = frame.level(index)
+        small = level.camera
         far = camera.fx * diameter / _SPAN / LEVEL_RATIO**index
         near, far = far / LEVEL_RATIO, far if index else farthest_distance(diameter, camera)
-        depth = depth[::CELL, ::CELL]
+        depth = level.depth[::CELL, ::CELL]
         depth = depth * ((depth > near) & (depth <= far))
         scale = stride * small.width / camera.width
         for left, top, right, bottom in _windows(levels == index, scale, small):
             own = depth[top // CELL : -(-bottom // CELL), left // CELL : -(-right // CELL)]
-            window, intrinsics = (
-                channels[:, top:bottom, left:right],
-                small.intrinsics - (0, 0, left, top),
-            )
+            window = level.channels_in(left, top, right, bottom)
+            intrinsics = small.intrinsics - (0, 0, left, top)
             parts.append(_label(frame, network, diameter, window, intrinsics, own))
             own[:] = 0  # windows may overlap
     cells = _joined(parts)
@@ -198,8 +195,8 @@ def label_all_scales(frame: Frame, network: Runner, diameter: float) -> Cells:
     for index in itertools.count(int(math.log(max(least, 1), LEVEL_RATIO)), 2):
         if min(frame.rgb.shape[:2]) / LEVEL_RATIO**index < SMALLEST:
             break
-        camera, _, channels = frame.level(index)
-        parts.append(_label_evenly(frame, network, diameter, channels, camera, span))
+        level = frame.level(index)
+        parts.append(_label_evenly(frame, network, diameter, level.channels, level.camera, span))
     return _joined(parts)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from synpo_ros.estimation.least_squares import add_wish
 from synpo_ros.estimation.pictures import Pictures, colour_at, depth_at, is_inside, project
 from synpo_ros.estimation.triples import Triple
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper, kernel
 from synpo_ros.rendering.raster import move
 
 # Each edge point looks along its normal, at this many samples to either side.
@@ -47,7 +47,7 @@ def read_lines(
     return lines[:count], colours[:count]
 
 
-@kernel
+@helper
 def contrast(colours: np.ndarray, line: int, gap: int) -> float:
     """Between samples `gap` and `gap + 1`, relative to their brightness as in the pencil filter."""
     change, brightness = 0.0, 120.0
@@ -58,7 +58,7 @@ def contrast(colours: np.ndarray, line: int, gap: int) -> float:
     return change / brightness
 
 
-@kernel
+@helper
 def _bin(colours: np.ndarray, line: int, sample: int) -> int:
     index = 0
     for channel in range(3):

@@ -17,7 +17,7 @@ from synpo_ros.estimation.pictures import (
 from synpo_ros.estimation.refinement import edge_step
 from synpo_ros.estimation.surface import Paint
 from synpo_ros.estimation.view import View
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper, kernel
 from synpo_ros.rendering.raster import move, turn
 
 
@@ -90,7 +90,7 @@ def weigh_depth(
     return evidence, shown[:count]
 
 
-@kernel
+@helper
 def _step_in_depth(depth: np.ndarray, x: float, y: float, dx: float, dy: float) -> float:
     """How far, in metres, the surface on one side of (x, y) is from continuing on the other."""
     inner, near = depth_at(depth, x - 2 * dx, y - 2 * dy), depth_at(depth, x - dx, y - dy)

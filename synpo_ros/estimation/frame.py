@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import NamedTuple
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -21,12 +21,27 @@ _NO_DEPTH = np.zeros((0, 0), np.float32)
 _SQUARE_ENOUGH = 0.02
 
 
-class Level(NamedTuple):
-    """The frame at one size, with the `regions` network's input."""
+class Level:
+    """The frame at one size."""
 
-    camera: Camera
-    depth: np.ndarray
-    channels: np.ndarray
+    def __init__(self, camera: Camera, rgb: np.ndarray, depth: np.ndarray) -> None:
+        self.camera, self._rgb, self.depth = camera, rgb, depth
+
+    @cached_property
+    def channels(self) -> np.ndarray:
+        """The `regions` network's input."""
+        return self._filter(slice(None), slice(None))
+
+    def channels_in(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
+        """A small window is filtered by itself. Large ones share the work between models."""
+        rows, columns = slice(top, bottom), slice(left, right)
+        if 2 * (right - left) * (bottom - top) < self.camera.width * self.camera.height:
+            return self._filter(rows, columns)
+        return self.channels[:, rows, columns]
+
+    def _filter(self, rows: slice, columns: slice) -> np.ndarray:
+        depth = self.depth[rows, columns] if self.depth.size else None
+        return network_input(self._rgb[rows, columns], depth, self.camera.fx)
 
 
 @kernel
@@ -87,9 +102,8 @@ class Frame:
         if index not in self._levels:
             rgb = self._colour(index)
             camera = self.camera.resized(rgb.shape[1], rgb.shape[0])
-            depth = None if self.depth is None else _resize_depth(self.depth, rgb.shape[1::-1])
-            channels = network_input(rgb, depth, camera.fx)
-            self._levels[index] = Level(camera, _NO_DEPTH if depth is None else depth, channels)
+            depth = _NO_DEPTH if self.depth is None else _resize_depth(self.depth, rgb.shape[1::-1])
+            self._levels[index] = Level(camera, rgb, depth)
         return self._levels[index]
 
     def seen_by(self, other: Camera) -> np.ndarray:
@@ -130,4 +144,6 @@ def _scaled(side: int, scale: float) -> int:
 
 
 def _resize_depth(depth: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    if size == depth.shape[::-1]:
+        return depth
     return cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT)

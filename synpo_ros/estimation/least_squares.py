@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from synpo_ros.estimation.triples import Triple
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper, kernel
 
 
 @kernel
@@ -21,7 +21,7 @@ def damped_system(size: float) -> np.ndarray:
     return system
 
 
-@kernel
+@helper
 def add_wish(system: np.ndarray, arm: Triple, along: Triple, amount: float, weight: float) -> None:
     """Ask that the point at `arm` from the centre moves by `amount` along a direction."""
     row = (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synpo_ros.estimation.triples import Triple
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper, kernel
 
 
 class Pictures(NamedTuple):
@@ -19,19 +19,19 @@ class Pictures(NamedTuple):
     cy: float
 
 
-@kernel
+@helper
 def project(pictures: Pictures, point: Triple) -> tuple[float, float]:
     nearness = 1 / max(point[2], 1e-6)
     x, y = point[0] * nearness, point[1] * nearness
     return pictures.fx * x + pictures.cx, pictures.fy * y + pictures.cy
 
 
-@kernel
+@helper
 def is_inside(rgb: np.ndarray, x: float, y: float) -> bool:
     return (x >= 0) & (x < rgb.shape[1] - 1) & (y >= 0) & (y < rgb.shape[0] - 1)
 
 
-@kernel
+@helper
 def depth_at(depth: np.ndarray, x: float, y: float) -> float:
     """At the nearest pixel; 0 outside the picture."""
     x, y = x + 0.5, y + 0.5
@@ -40,7 +40,7 @@ def depth_at(depth: np.ndarray, x: float, y: float) -> float:
     return 0.0
 
 
-@kernel
+@helper
 def _blend(rgb: np.ndarray, x: float, y: float, channel: int) -> float:
     left, top = np.uint32(x), np.uint32(y)
     right, bottom = np.uint32(left + 1), np.uint32(top + 1)
@@ -50,7 +50,7 @@ def _blend(rgb: np.ndarray, x: float, y: float, channel: int) -> float:
     return (1 - y) * upper + y * lower
 
 
-@kernel
+@helper
 def colour_at(rgb: np.ndarray, x: float, y: float) -> Triple:
     """Interpolated; beyond the picture, its border's."""
     x, y = min(max(x, 0.0), rgb.shape[1] - 1.001), min(max(y, 0.0), rgb.shape[0] - 1.001)

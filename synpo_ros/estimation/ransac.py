@@ -10,7 +10,7 @@ from synpo_ros.estimation.cells import Cells
 from synpo_ros.estimation.least_squares import add_wish, damped_system, take_step
 from synpo_ros.estimation.triangles import align, lift
 from synpo_ros.estimation.triples import cross, dot, length, minus, row, times, unit
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper, kernel
 from synpo_ros.networks.region_table import RegionTable, look_up
 from synpo_ros.rendering.raster import move
 
@@ -65,7 +65,7 @@ def _summon(
     return _Jury(points, votes, modes, odds, max(int(near_seed / stride), 1), diameter, traced)
 
 
-@kernel
+@helper
 def _support(table: RegionTable, jury: _Jury, pose: np.ndarray, stride: int) -> float:
     total = 0.0
     for i in range(0, len(jury.points), stride):
@@ -112,14 +112,14 @@ def _refit(table: RegionTable, jury: _Jury, pose: np.ndarray) -> None:
         take_step(system, pose, centre)
 
 
-@kernel
+@helper
 def _draw(state: np.ndarray) -> float:
     """From 0 to 1, by a generator of our own, so that the same frame gives the same answer."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return float(state[0] >> np.uint64(40)) / 2**24
 
 
-@kernel
+@helper
 def _draw_triangle(
     anchors: np.ndarray, jury: _Jury, state: np.ndarray, model: np.ndarray, seen: np.ndarray
 ) -> bool:

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from synpo_ros.estimation.triples import Triple, cross, dot, minus, row, unit
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper
 
 
-@kernel
+@helper
 def _axes(corners: np.ndarray) -> tuple[Triple, Triple, Triple]:
     """An orthonormal frame that moves with a triangle."""
     x = unit(minus(row(corners, 1), row(corners, 0)))
@@ -16,7 +16,7 @@ def _axes(corners: np.ndarray) -> tuple[Triple, Triple, Triple]:
     return x, cross(z, x), z
 
 
-@kernel
+@helper
 def align(model: np.ndarray, seen: np.ndarray, pose: np.ndarray) -> None:
     """Fill in the pose that lays the triangle `model` on the triangle `seen`."""
     start, end = _axes(model), _axes(seen)
@@ -27,7 +27,7 @@ def align(model: np.ndarray, seen: np.ndarray, pose: np.ndarray) -> None:
             pose[i, 3] -= pose[i, j] * (model[0, j] + model[1, j] + model[2, j]) / 3
 
 
-@kernel
+@helper
 def lift(model: np.ndarray, seen: np.ndarray, side: float) -> float:
     """Slide the corners of `seen` along their rays until it has the shape of `model`.
 

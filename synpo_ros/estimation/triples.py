@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper, kernel
 
 Triple = tuple[float, float, float]
 
 
-@kernel
+@helper
 def row(rows: np.ndarray, i: int) -> Triple:
     return rows[i, 0], rows[i, 1], rows[i, 2]
 

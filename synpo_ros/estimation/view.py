@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synpo_ros.estimation.surface import Hull
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper, kernel
 from synpo_ros.rendering.raster import move, move_back, place_vertices, rasterise
 
 # The z-buffer has this many pixels to a diameter, whatever the camera.
@@ -60,7 +60,7 @@ def _sample_points(
     return points[:count]
 
 
-@kernel
+@helper
 def _nearness_at(nearness: np.ndarray, x: float, y: float) -> float:
     if 0 <= x < nearness.shape[1] and 0 <= y < nearness.shape[0]:
         return nearness[np.uint32(y), np.uint32(x)]

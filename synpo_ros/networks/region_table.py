@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper
 from synpo_ros.networks.model import checked_table
 
 REGIONS = 64
@@ -44,7 +44,7 @@ class RegionTable(NamedTuple):
         return cls(anchors, box, regions, gaps)
 
 
-@kernel
+@helper
 def look_up(table: RegionTable, point: tuple[float, float, float]) -> tuple[int, float]:
     """The region nearest to a point, and the point's distance from the surface in diameters."""
     box, shape, (x, y, z) = table.box, table.regions.shape, point

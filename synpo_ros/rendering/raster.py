@@ -6,7 +6,7 @@ import numpy as np
 
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper, kernel
 
 # Kernels index with unsigned numbers where it matters, which spares the test for a negative one.
 Index = int | np.uint32
@@ -29,7 +29,7 @@ def place_vertices(vertices: np.ndarray, pose: np.ndarray, intrinsics: np.ndarra
     return placed
 
 
-@kernel
+@helper
 def turn(matrix: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
     return (
         matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z,
@@ -38,13 +38,13 @@ def turn(matrix: np.ndarray, x: float, y: float, z: float) -> tuple[float, float
     )
 
 
-@kernel
+@helper
 def move(pose: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
     x, y, z = turn(pose, x, y, z)
     return x + pose[0, 3], y + pose[1, 3], z + pose[2, 3]
 
 
-@kernel
+@helper
 def move_back(pose: np.ndarray, point: tuple[float, float, float]) -> tuple[float, float, float]:
     x, y, z = point[0] - pose[0, 3], point[1] - pose[1, 3], point[2] - pose[2, 3]
     return (
@@ -54,7 +54,7 @@ def move_back(pose: np.ndarray, point: tuple[float, float, float]) -> tuple[floa
     )
 
 
-@kernel
+@helper
 def cross_rows(rows: np.ndarray, a: Index, b: Index) -> tuple[float, float, float]:
     return (
         rows[a, 1] * rows[b, 2] - rows[a, 2] * rows[b, 1],

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper, kernel
 from synpo_ros.rendering.raster import Index, cross_rows, turn
 
 Triple = tuple[float, float, float]
 _SHADOW_STEPS = 3
 
 
-@kernel
+@helper
 def _mix(values: np.ndarray, rows: tuple[Index, ...], weights: Triple, column: int) -> float:
     return (
         weights[0] * values[rows[0], column]
@@ -20,7 +20,7 @@ def _mix(values: np.ndarray, rows: tuple[Index, ...], weights: Triple, column: i
     )
 
 
-@kernel
+@helper
 def _mix_triple(values: np.ndarray, rows: tuple[Index, ...], weights: Triple) -> Triple:
     return (
         _mix(values, rows, weights, 0),
@@ -29,7 +29,7 @@ def _mix_triple(values: np.ndarray, rows: tuple[Index, ...], weights: Triple) ->
     )
 
 
-@kernel
+@helper
 def _times_texel(colour: Triple, picture: np.ndarray, row: int, column: int) -> Triple:
     return (
         colour[0] * picture[row, column, 0] / 255,
@@ -122,7 +122,7 @@ def paint_body(
             body_ids[pixel] = body_id
 
 
-@kernel
+@helper
 def _unshadowed(depth: np.ndarray, intrinsics: np.ndarray, point: Triple, step: Triple) -> float:
     """The share of a few steps towards the lamp that do not end just behind a visible surface."""
     reach = _SHADOW_STEPS * math.sqrt(step[0] ** 2 + step[1] ** 2 + step[2] ** 2)

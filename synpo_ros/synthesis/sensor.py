@@ -81,6 +81,17 @@ def darken_hollows(
     return cv2.multiply(rgb, cv2.merge([light] * 3), dtype=cv2.CV_8U)
 
 
+def spoil(rng: np.random.Generator, rgb: np.ndarray, severity: float) -> np.ndarray:
+    """With blotches that the mesh lacks, out of focus, and off the depth. `severity` is 0 to 1."""
+    shape = rgb.shape[:2]
+    blotches = np.dstack([_noise(rng, shape, 8, 14) for _ in range(3)]) * np.float32(0.1)
+    blotches += _noise(rng, shape, 3, 8)[..., None] * np.float32(0.22)
+    rgb = cv2.multiply(rgb, np.exp(np.float32(severity) * blotches), dtype=cv2.CV_8U)
+    rgb = cv2.GaussianBlur(rgb, (5, 5), 0.3 + severity * rng.random())
+    shift = np.column_stack([np.eye(2), rng.normal(0, 1.2 * severity, 2)])
+    return cv2.warpAffine(rgb, shift, shape[::-1], borderMode=cv2.BORDER_REFLECT)
+
+
 @kernel
 def _displace(
     depth: np.ndarray, across: np.ndarray, down: np.ndarray, shift: np.ndarray, jitter: float

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from synpo_ros.jit import kernel
+from synpo_ros.jit import helper, kernel
 from synpo_ros.rendering.raster import turn
 
 
-@kernel
+@helper
 def _cell(heights: np.ndarray, side: float, x: float, y: float) -> tuple[int, int]:
     last = len(heights) - 1.0
     row, column = y / side + last / 2 + 0.5, x / side + last / 2 + 0.5

@@ -17,6 +17,7 @@ from synpo_ros.evaluation.pose_errors import nudge, pose_error, squared_distance
 from synpo_ros.networks.model import Model
 from synpo_ros.synthesis.frames import SyntheticFrame, capture, plain_camera
 from synpo_ros.synthesis.scenes import random_layout, stage_frame
+from synpo_ros.synthesis.sensor import spoil
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.training.calibration import Trial, covariance_scale, fit_weights
 
@@ -26,10 +27,10 @@ _MIN_VISIBILITY = 0.5
 
 
 def _frames(subject: Subject, seed: list[int], count: int) -> Iterator[SyntheticFrame]:
-    """Every fourth is dense clutter without the object, and every second has look-alikes."""
+    """Every fourth is dense clutter without the object, and every third has a look-alike."""
     for index in range(count):
         rng = np.random.default_rng([*seed, index])
-        layout = replace(random_layout(rng, spread=1.8), look_alikes=2 * (index % 2))
+        layout = replace(random_layout(rng, spread=1.8), look_alikes=int(index % 3 == 1))
         if index % 4 == 3:
             layout = replace(layout, copies=0, clutter=40, spread=3, smallest=0.15)
         yield capture(rng, stage_frame(rng, subject, _CAMERA, layout), _CAMERA)
@@ -65,9 +66,9 @@ def calibrate(model: Model, subject: Subject, share: float) -> Model:
     trials: list[list[Trial]] = [[] for _ in MEANS]
     distances: list[list[float]] = [[] for _ in MEANS]
     for shot in _frames(subject, [model.settings.seed, 2], round(share * _CALIBRATION_FRAMES)):
-        frames = [
-            Frame(shot.rgb, _CAMERA, depth, estimator.settings) for depth in (shot.depth, None)
-        ]
+        # Fitted on clean renders, a score would demand more than a photo ever shows.
+        rgb = spoil(rng, shot.rgb, rng.random())
+        frames = [Frame(rgb, _CAMERA, depth, estimator.settings) for depth in (shot.depth, None)]
         found = target.search(frames[0], target.label(frames[0]))
         contests = [(frames[0], contest) for contest in hold_contests(frames[0], found)]
         for frame in frames[model.settings.sensor == "rgb" :]:
