@@ -124,6 +124,16 @@ def test_two_models_cannot_both_have_the_pixels(frame):
     assert found.score <= 0.5
 
 
+def test_cad_paint_decides_only_between_models_of_one_shape(frame):
+    grey, orange = (
+        replace(demo_model(), name=name, info={"paint": paint})
+        for name, paint in (("grey", [125, 125, 125]), ("orange", [255, 128, 0]))
+    )
+    for models, name in ([grey], "grey"), ([grey, orange], "orange"):
+        (found,) = Estimator(models).estimate(frame[0], CAMERA, frame[1])
+        assert (found.name, found.score > 0.9) == (name, True)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_refinement_converges(estimator, frame, seed):
     rng = np.random.default_rng(seed)

@@ -1,6 +1,7 @@
 """Shapes that leave directions free, and weak depth. Refinement needs no trained network."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,11 +9,20 @@ import trimesh
 from scenery import CAMERA, box, photo, standing, viewpoint
 
 from synpo_ros import Estimator, Tracker
+from synpo_ros.estimation.contest import Contest
+from synpo_ros.estimation.estimator import describe
+from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.scoring import prior_weights
 from synpo_ros.evaluation.pose_errors import nudge, pose_error
 from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.symmetry import about_point
 from synpo_ros.geometry.symmetry_search import find_symmetry
-from synpo_ros.geometry.transforms import make_pose, rotation_angle, transform_points
+from synpo_ros.geometry.transforms import (
+    make_pose,
+    rotation_angle,
+    rotation_from_vector,
+    transform_points,
+)
 from synpo_ros.networks.model import Model
 from synpo_ros.networks.model_file import load_model
 from synpo_ros.resources import shipped_file
@@ -82,3 +92,24 @@ def test_a_still_symmetric_part_neither_flips_nor_spins(round_part):
     assert np.linalg.norm(transform_points(np.linalg.inv(truth), poses[-1][:3, 3])) < 0.002
     axis = truth[:3, 2]
     assert (axis @ found.covariance[3:, 3:] @ axis > 1) == round_part
+
+
+def test_doubt_about_a_printed_can_s_spin_goes_into_the_covariance():
+    can = trimesh.creation.cylinder(0.03, 0.08, sections=64).subdivide().subdivide()
+    label = np.where(can.vertices[:, :1] > 0.02, 120, 255) * np.ones((1, 3))
+    label[can.vertices[:, 2] > 0.03] = 30
+    mesh = Mesh(can.vertices + (0.2, 0, 0), can.faces.astype(np.int32), label.astype(np.uint8))
+    estimator, truth = Estimator(untrained(mesh)), viewpoint() @ standing(mesh)
+    target, (rgb, depth) = estimator.target("part"), photo([(mesh, standing(mesh))], noise=0)
+    assert target.spin.centre[:2] == pytest.approx([0.2, 0], abs=1e-3)
+    frame = Frame(rgb, CAMERA, depth, estimator.settings)
+
+    def against(turn):
+        rival = truth @ about_point(rotation_from_vector(turn), mesh.centre)
+        tied = [replace(target.refine(frame, pose), log_odds=5.0) for pose in (truth, rival)]
+        return describe(frame, Contest(tied))
+
+    spun, axis = against([0, 0, 2.0]), truth[:3, 2]
+    assert spun.score > 0.9
+    assert axis @ spun.covariance[3:, 3:] @ axis > 2
+    assert against([math.pi, 0, 0]).score < 0.5

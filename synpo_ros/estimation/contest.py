@@ -9,9 +9,13 @@ from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.likeness import SAME_POSE
 from synpo_ros.estimation.scoring import main_complaint
 from synpo_ros.estimation.target import Candidate
+from synpo_ros.geometry.transforms import rotation_angle
 from synpo_ros.jit import kernel
 
 _SHARED = 0.4
+# Log odds granted to each rival: what sets near twins apart shows less in photos than in renders.
+_DOUBT = 0.7
+_UNREFINED_SPIN = 0.2  # radians: refinement does not read print
 
 
 class Contest(NamedTuple):
@@ -24,15 +28,33 @@ class Contest(NamedTuple):
         return self.entrants[0]
 
     @property
+    def rivals(self) -> list[Candidate]:
+        """The losers, but for those that are the winner spun. `spin_variance` speaks for them."""
+        return [each for each in self.entrants[1:] if not self._is_spun(each)]
+
+    @property
     def score(self) -> float:
         """The winner's odds against those of its rivals and of nothing being there."""
         best = self.winner.log_odds
-        against = [min(-best, 700.0)] + [rival.log_odds - best for rival in self.entrants[1:]]
+        against = [min(-best, 700.0)] + [rival.log_odds + _DOUBT - best for rival in self.rivals]
         return 1 / (1 + sum(map(math.exp, against))) if best > -math.inf else 0.0
+
+    @property
+    def spin_variance(self) -> float:
+        """Of the winner's turn about its target's `spin` axis, in squared radians."""
+        winner, spun = self.winner, [each for each in self.entrants[1:] if self._is_spun(each)]
+        odds = np.exp([each.log_odds + _DOUBT - winner.log_odds for each in spun])
+        angles = np.array([rotation_angle(each.fit.pose, winner.fit.pose) for each in spun])
+        return _UNREFINED_SPIN**2 + float(odds @ angles**2 / (1 + odds.sum()))
+
+    def _is_spun(self, other: Candidate) -> bool:
+        target, pose = self.winner.target, self.winner.fit.pose
+        is_round = other.target is target and target.spin is not None
+        return is_round and target.gap_up_to_spin(other.fit.pose, pose) < SAME_POSE
 
     def weakness(self) -> str:
         """What lowers the score most."""
-        winner, rivals = self.winner, self.entrants[1:]
+        winner, rivals = self.winner, self.rivals
         if rivals and rivals[0].log_odds > 0:
             same = rivals[0].target is winner.target
             return f"{'another pose' if same else rivals[0].target.model.name} fits about as well"

@@ -59,6 +59,23 @@ def contrast(colours: np.ndarray, line: int, gap: int) -> float:
 
 
 @helper
+def _middle(colours: np.ndarray, line: int, gap: int) -> float:
+    """Where the change of colour in and beside a gap is half done.
+
+    `contrast` would not do: it is greater on the dark side, and so makes dark things smaller.
+    """
+    total, moment = 1e-9, 0.0
+    for near in range(gap - 1, gap + 2):
+        change = 0.0
+        for channel in range(3):
+            own = colours[line, gap + 1, channel] - colours[line, gap, channel]
+            change += own * (colours[line, near + 1, channel] - colours[line, near, channel])
+        total += max(change, 0.0)
+        moment += max(change, 0.0) * (near - gap)
+    return gap + moment / total
+
+
+@helper
 def _bin(colours: np.ndarray, line: int, sample: int) -> int:
     index = 0
     for channel in range(3):
@@ -102,12 +119,8 @@ def match_edges(
             total += odds[gap]
             if 0 < gap < _SAMPLES - 2 and odds[gap] >= odds[best]:
                 best = gap
-        if strength[best - 1] > strength[best] and best > 1:
-            best -= 1
-        elif strength[best + 1] > strength[best] and best < _SAMPLES - 3:
-            best += 1
-        before, peak, after = strength[best - 1], strength[best], strength[best + 1]
-        offset = (best + 0.5 - REACH + (after - before) / (before + peak + after + 1e-9)) * step
+        best = min(max(round(_middle(colours, line, best)), 1), _SAMPLES - 3)
+        peak, offset = strength[best], (_middle(colours, line, best) + 0.5 - REACH) * step
         certainty = (odds[best - 1] + odds[best] + odds[best + 1]) / total
         matches[line, 0] = edge
         matches[line, 1] = lines[line, 1] + offset * edges[edge, 3]

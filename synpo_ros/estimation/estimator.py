@@ -62,7 +62,7 @@ class Estimator:
         self._targets = {}
         for name, model in self.models.items():
             with reporting_damage(name, "model"):
-                self._targets[name] = Target(model, self.settings)
+                self._targets[name] = Target(model, self.settings, self.models.values())
 
     def estimate(
         self,
@@ -122,7 +122,7 @@ def describe(frame: Frame, contest: Contest, reference: np.ndarray = _PREFERRED)
     winner = contest.winner
     model = winner.target.model
     pose = model.symmetry.nearest(winner.fit.pose, reference)
-    covariance = pose_covariance(winner, pose, frame.camera.fx)
+    covariance = pose_covariance(contest, pose, frame.camera.fx)
     return Detection(model.name, pose, contest.score, covariance, winner.visibility)
 
 

@@ -110,13 +110,15 @@ def weigh_edges(
     stride = max(0.045 * diameter * pictures.fx / distance, 3.0)
     outline, stepped, drawn, missing, ridges, ridge_count = 0, 0.0, 0.0, 0.0, 0.0, 0
     for line in range(len(lines)):
-        on, around = 0.0, 0.0
-        for gap in range(2 * REACH):
-            if abs(gap + 0.5 - REACH) < 2:
-                on = max(on, contrast(colours, line, gap))
-            else:
-                around += contrast(colours, line, gap) / (2 * REACH - 4)
-        # An edge must stand out from the texture around it, or any pose would find some.
+        on, inside, outside = 0.0, 0.0, 0.0
+        for gap in range(REACH - 2, REACH + 2):
+            on = max(on, contrast(colours, line, gap))
+        for gap in range(REACH - 2):
+            inside += contrast(colours, line, gap)
+            outside += contrast(colours, line, 2 * REACH - 1 - gap)
+        # An edge must stand out from the texture around it, or any pose would find some. Print on
+        # one side only does not hide it.
+        around = math.sqrt(inside * outside) / (REACH - 2)
         edge = on * on / (on * on + (2.5 * around + 0.015) ** 2)
         index = int(lines[line, 0])
         if not edges[index, 5]:
@@ -169,6 +171,6 @@ def weigh_colour(
             a, b = both[i, 0, channel] - means[0, channel], both[i, 1, channel] - means[1, channel]
             shared, expected, observed = shared + a * b, expected + a * a, observed + b * b
     # A plain surface has no pattern to agree or to disagree with.
-    floor = 3 * len(shown) * 0.06**2
-    correlation = shared / math.sqrt((expected + 1e-9) * (observed + floor / 4))
+    floor = 3 * len(shown) * 0.1**2
+    correlation = shared / math.sqrt((expected + 1e-9) * (observed + floor / 10))
     return (correlation - 0.4) * expected / (expected + floor), min(math.sqrt(hue), 1.0)

@@ -18,7 +18,7 @@ from synpo_ros.networks.region_table import RegionTable
 from synpo_ros.networks.runtime import Runner
 
 # As a share of the object's usual silhouette.
-_MIN_SUPPORT = 0.15
+_MIN_SUPPORT = 0.12
 _STARTS = 3
 # In diameters.
 _SEED_RADIUS, _REACH = 0.25, 0.8

@@ -1,6 +1,6 @@
 """One model at work: it proposes, refines and judges poses of its object."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Protocol
@@ -16,6 +16,7 @@ from synpo_ros.estimation.refinement import EVERYWHERE, SETTLE, Fit, approach_st
 from synpo_ros.estimation.region_proposer import RegionProposer
 from synpo_ros.estimation.scoring import MEANS, gather_clues, prior_weights, weigh_labels
 from synpo_ros.estimation.surface import Surface
+from synpo_ros.estimation.twins import Twins
 from synpo_ros.geometry.transforms import invert, make_pose, transform_points
 from synpo_ros.networks.model import Model, checked_table
 from synpo_ros.networks.runtime import Runner, make_runner
@@ -72,12 +73,17 @@ class Candidate:
 class Target:
     """A colour-only model reads no depth, so that it works alike on parts that depth cannot see."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Model, settings: Settings, others: Iterable[Model] = ()) -> None:
         self.model, self.by_colour = model, model.settings.sensor == "rgb"
+        self._twins = Twins(model, others)
         self.surface = Surface.from_arrays(model.arrays)
         self.centre, self.diameter = self.surface.fine.centre, self.surface.fine.diameter
         probes = self.surface.rough.vertices
         self.likeness = Likeness(probes, self.diameter, model.symmetry, self.by_colour)
+        # Only print, not shape, tells how far such a part is turned about this axis.
+        self.spin = (
+            model.symmetry.near_spin(self.centre) if self.surface.paint.colours.size else None
+        )
         self.weights = checked_table(model.arrays, "score_weights", float, *prior_weights().shape)
         self.covariance_scales = checked_table(model.arrays, "covariance_scale", float, len(MEANS))
         self._network: Runner | None = None
@@ -99,6 +105,9 @@ class Target:
         """To be found; following a pose works from colour alone."""
         return self._network is not None and not self.by_colour
 
+    def gap_up_to_spin(self, pose: np.ndarray, other: np.ndarray) -> float:
+        return self.likeness.gap(self.spin.nearest(pose, other) if self.spin else pose, other)
+
     def label(self, frame: Frame) -> Cells | None:
         if self._network is None:
             return None
@@ -114,9 +123,9 @@ class Target:
     def search(
         self, frame: Frame, cells: Cells | None, known: Sequence[Candidate] = ()
     ) -> list[Candidate]:
-        """Poses anywhere in the frame, right or wrong, other than those already `known`."""
+        """Poses anywhere in the frame, right or wrong, other than the `known` themselves."""
         frame, explained, duds = self._own(frame), [each.fit.pose for each in known], 0
-        found: list[Candidate] = []
+        found = [each for pose in known for each in self._try_flips(frame, pose, cells, [pose])]
         groups = self.proposer.candidates(frame, cells, explained)
         for _, starts in zip(range(3 * frame.settings.max_instances + 8), groups, strict=False):
             group = self._try_starts(frame, starts, cells, found[-8:]) if starts else []
@@ -139,10 +148,12 @@ class Target:
             return near
         return max(near, self.refine(frame, near.fit.pose), key=_log_odds)
 
-    def reconsider(self, frame: Frame, candidate: Candidate, cells: Cells | None) -> Candidate:
-        """Judge a followed pose with the labels too, where the network sees the object at all."""
+    def reconsider(
+        self, frame: Frame, candidate: Candidate, cells: Cells | None, least: float
+    ) -> Candidate | None:
+        """Judge a followed pose with the labels too; None if its log odds fall to `least`."""
         again = self._judge(self._own(frame), candidate.fit, cells)
-        return again if again.log_odds > 0 else candidate
+        return again if again.log_odds > least else None
 
     def _judge(self, frame: Frame, fit: Fit, cells: Cells | None) -> Candidate:
         pictures, (pose, view, _) = frame.pictures, fit
@@ -158,7 +169,8 @@ class Target:
                 weigh_labels(cells, self._regions.match(cells, pose), area),
             )
         clues, level = gather_clues(depth, edges, colour, labels), MEANS.index(means)
-        log_odds = float(self.weights[level] @ clues) if len(shown) >= 10 else -np.inf
+        possible = len(shown) >= 10 and not self._twins.prefer_another(frame.rgb, shown[:, 1:])
+        log_odds = float(self.weights[level] @ clues) if possible else -np.inf
         return Candidate(self, fit, clues, level, log_odds, depth.visible, centre, shown[:, 1:])
 
     def _own(self, frame: Frame) -> Frame:
@@ -196,9 +208,16 @@ class Target:
             if all(candidate.log_odds < _SURE for candidate in group):
                 group += self._pursue(frame, start, cells, group + others)
         if group and (best := max(group, key=_log_odds)).log_odds > -4:
-            for flipped in self._likely_flips(frame, best, cells):
-                group += self._pursue(frame, flipped, cells, group)
+            group += self._try_flips(frame, best, cells, group)
         return group
+
+    def _try_flips(
+        self, frame: Frame, best: Candidate, cells: Cells | None, others: list[Candidate]
+    ) -> list[Candidate]:
+        found: list[Candidate] = []
+        for flipped in self._likely_flips(frame, best, cells):
+            found += self._pursue(frame, flipped, cells, others + found)
+        return found
 
     def _pursue(
         self, frame: Frame, start: np.ndarray, cells: Cells | None, others: list[Candidate]

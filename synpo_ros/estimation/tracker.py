@@ -27,6 +27,9 @@ _SEARCH_INTERVAL, _MEMORY = 0.25, 1.0
 _SEARCH_FRAMES = 10
 # In diameters: how far from where it was expected an object is still the same one.
 _SAME_OBJECT = 0.5
+# Log odds that a pose gains by having been right a frame ago. Without them, an object that is just
+# sure enough would flicker, and would swap with its flips.
+_CONTINUITY = 2.5
 # Metres a second squared: more than a hand or an arm gives.
 _MAX_ACCELERATION = 5.0
 
@@ -40,6 +43,10 @@ class _Track:
     motion: Motion
     score: float
     held: bool = True
+
+
+def _favoured(candidate: Candidate, by: float = _CONTINUITY) -> Candidate:
+    return replace(candidate, log_odds=candidate.log_odds + by)
 
 
 class Tracker:
@@ -90,7 +97,7 @@ class Tracker:
         to_camera = invert(to_fixed)
         expected = {track: to_camera @ track.motion.predict(stamp) for track in self._tracks}
         followed = {
-            track: track.target.follow(frame, pose)
+            track: _favoured(track.target.follow(frame, pose))
             for track, pose in expected.items()
             if track.held
         }
@@ -103,14 +110,16 @@ class Tracker:
             cells = target.label(frame)
             known = [track for track in followed if track.target is target]
             for track in known:
-                followed[track] = target.reconsider(frame, followed[track], cells)
+                if again := target.reconsider(frame, followed[track], cells, -_CONTINUITY):
+                    followed[track] = _favoured(again)
             fresh += target.search(frame, cells, [followed[track] for track in known])
         contests = hold_contests(frame, [*followed.values(), *fresh])
         accepted = [contest for contest in contests if not rejection(frame, contest)]
 
         detections = []
         for contest, track in self._identify(frame, accepted, followed, expected):
-            detections.append(self._advance(frame, contest, track, to_fixed))
+            is_followed = track in followed and followed[track] is contest.winner
+            detections.append(self._advance(frame, contest, track, to_fixed, is_followed))
         seen = {detection.id for detection in detections}
         for track in self._tracks:
             track.held = track.id in seen
@@ -181,7 +190,12 @@ class Tracker:
         return frame.depth is None or bool(receded < allowed)
 
     def _advance(
-        self, frame: Frame, contest: Contest, track: _Track | None, to_fixed: np.ndarray
+        self,
+        frame: Frame,
+        contest: Contest,
+        track: _Track | None,
+        to_fixed: np.ndarray,
+        is_followed: bool,
     ) -> Detection:
         winner, to_camera = contest.winner, invert(to_fixed)
         target = winner.target
@@ -192,8 +206,12 @@ class Tracker:
             self._tracks.append(track)
             return replace(detection, id=track.id)
         detection = describe(frame, contest, to_camera @ track.motion.pose)
-        if winner.labelled or not track.held:
+        if not is_followed and (winner.labelled or not track.held):
             track.score = detection.score
+        elif winner.labelled:
+            # Continuity may keep a score up, but only evidence may raise it.
+            unaided = Contest([_favoured(winner, -_CONTINUITY), *contest.entrants[1:]]).score
+            track.score = max(unaided, min(track.score, detection.score))
         # Following a pose cannot settle a doubt between it and its flips; only a search can.
         score = min(detection.score, track.score)
         noise = 0.5 * depth_tolerance(frame.pictures, winner.centre[2], target.diameter) / 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synpo_ros.estimation.target import Candidate
+from synpo_ros.estimation.contest import Contest
 
 # Errors that no fit can see, such as depth that is slightly misregistered: in pixels at the
 # object's distance, for a shift and for a turn of its rim.
@@ -19,8 +19,9 @@ def moved_covariance(covariance: np.ndarray, offset: np.ndarray) -> np.ndarray:
     return (moved + moved.T) / 2
 
 
-def pose_covariance(candidate: Candidate, pose: np.ndarray, focal: float) -> np.ndarray:
-    """6x6, as `Detection` has it, for `pose`: the candidate's own or a symmetric one."""
+def pose_covariance(contest: Contest, pose: np.ndarray, focal: float) -> np.ndarray:
+    """6x6, as `Detection` has it, for `pose`: the winner's own or a symmetric one."""
+    candidate = contest.winner
     model, pixel = candidate.target.model, candidate.centre[2] / focal
     shift, turn = _UNSEEN_SHIFT * pixel, _UNSEEN_TURN * pixel * 2 / candidate.target.diameter
     covariance = np.linalg.inv(candidate.fit.system[:, :6]) + np.diag(
@@ -30,4 +31,7 @@ def pose_covariance(candidate: Candidate, pose: np.ndarray, focal: float) -> np.
     # A mesh's facets seem to hold a turn that the round part leaves free.
     for axis in model.symmetry.axes @ pose[:3, :3].T:
         covariance[3:, 3:] += _FREE_TURN * np.outer(axis, axis)
+    if spin := candidate.target.spin:
+        axis = pose[:3, :3] @ spin.axes[0]
+        covariance[3:, 3:] += contest.spin_variance * np.outer(axis, axis)
     return moved_covariance(covariance, pose[:3, 3] - candidate.centre)

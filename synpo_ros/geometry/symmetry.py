@@ -10,6 +10,8 @@ import numpy as np
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.transforms import rotation_between, rotation_from_vector
 
+_SPIN_FLIPS = 6
+
 
 def turns_about(axis: np.ndarray, count: int) -> np.ndarray:
     """(count, 3, 3): evenly spaced turns about a unit axis, the identity first."""
@@ -23,6 +25,12 @@ def about_point(rotations: np.ndarray, point: np.ndarray) -> np.ndarray:
     transforms[..., :3, 3] = point - rotations @ point
     transforms[..., 3, 3] = 1
     return transforms
+
+
+def fixed_point(motions: np.ndarray) -> np.ndarray:
+    """The point that the motions move least; along a shared axis, the one nearest the origin."""
+    rows = (np.eye(3) - motions[:, :3, :3]).reshape(-1, 3)
+    return np.linalg.solve(rows.T @ rows + 0.01 * np.eye(3), rows.T @ motions[:, :3, 3].ravel())
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +92,21 @@ class Symmetry:
         angle = math.atan2(likeness[best][2], likeness[best][1])
         turn = np.array([1, math.cos(angle), math.sin(angle)]) @ self._rodrigues_terms[best]
         return pose @ about_point(turn.reshape(3, 3), self.centre)
+
+    def near_spin(self, middle: np.ndarray) -> "Symmetry | None":
+        """If many flips are turns about one axis, as a printed can's are: any turn about it."""
+        if len(self.axes) or len(self.flips) < _SPIN_FLIPS:
+            return None
+        turns = self.flips[:, :3, :3]
+        axes = np.linalg.svd(turns - np.eye(3))[2][:, 2]
+        shared = np.abs(axes @ axes.T) > 0.98
+        members = shared[shared.sum(1).argmax()]
+        if members.sum() < _SPIN_FLIPS:
+            return None
+        axis = np.linalg.svd(axes[members])[2][:1]
+        centred = self.flips[members]
+        centred[:, :3, 3] += turns[members] @ middle - middle
+        return Symmetry(np.eye(3)[None], middle + fixed_point(centred), axis)
 
     def describe(self) -> str:
         if len(self.axes) == 3:

@@ -10,7 +10,7 @@ from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.self_match import SelfMatch
 from synpo_ros.geometry.surface import simplify
-from synpo_ros.geometry.symmetry import Symmetry, about_point, turns_about
+from synpo_ros.geometry.symmetry import Symmetry, about_point, fixed_point, turns_about
 from synpo_ros.geometry.transforms import (
     random_rotations,
     rotation_angle,
@@ -41,7 +41,7 @@ def find_symmetry(mesh: Mesh, spec: str = "auto") -> Symmetry:
     if named is None:
         group = _search(match, candidates)
     else:
-        group = replace(named, centre=_fixed_point(match.align(named.transforms(6)[:48])))
+        group = replace(named, centre=fixed_point(match.align(named.transforms(6)[:48])))
     flips = _flips(match, group, candidates)
     flips[:, :3, 3] = flips[:, :3, 3] * match.scale + match.centroid
     flips[:, :3, 3] -= flips[:, :3, :3] @ match.centroid
@@ -135,12 +135,6 @@ def _flips(match: SelfMatch, group: Symmetry, candidates: np.ndarray) -> np.ndar
     return _distinct(np.array(kept), group, MAX_FLIPS)
 
 
-def _fixed_point(motions: np.ndarray) -> np.ndarray:
-    """The point that the motions move least; along a shared axis, the one nearest the origin."""
-    rows = (np.eye(3) - motions[:, :3, :3]).reshape(-1, 3)
-    return np.linalg.solve(rows.T @ rows + 0.01 * np.eye(3), rows.T @ motions[:, :3, 3].ravel())
-
-
 def _axis_of(motion: np.ndarray) -> np.ndarray:
     vector = Rotation.from_matrix(motion[:3, :3]).as_rotvec()
     return vector / np.linalg.norm(vector)
@@ -150,7 +144,7 @@ def _search(match: SelfMatch, candidates: np.ndarray) -> Symmetry:
     """Every finite group of turns has a main axis, and at most one more axis generates it."""
     candidates = candidates[rotation_angle(candidates, np.eye(4)) > _FLIP_SPACING / 2]
     passing = candidates[[match.is_symmetry(motion) for motion in candidates]]
-    centre = _fixed_point(passing)
+    centre = fixed_point(passing)
     # The centroid and the principal axes are exact for exact symmetry, where ICP is only close.
     if np.linalg.norm(centre) < 0.002:
         centre = np.zeros(3)

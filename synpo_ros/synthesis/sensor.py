@@ -12,6 +12,7 @@ from synpo_ros.synthesis.textures import smooth_noise
 
 _FIELD_SIDE = 512
 _GRAINS = 1, 2, 3, 5, 8, 14, 30
+_HUE_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])
 
 
 @cache
@@ -51,7 +52,7 @@ def _develop(
 
 
 def photograph(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
-    """uint8 RGB with another exposure, white balance, saturation, tone curve, focus and noise."""
+    """uint8 RGB with another exposure, white balance, hue, tone curve, focus and noise."""
     height, width = rgb.shape[:2]
     focus = rng.random()
     if focus < 0.4:
@@ -61,9 +62,12 @@ def photograph(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
         rgb = cv2.addWeighted(rgb, 1 + amount, cv2.blur(rgb, (3, 3)), -amount, 0)
     saturation = math.exp(rng.normal(0, 0.25))
     mixing = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.025, (3, 3))
-    mixing *= np.exp(rng.normal(0, 0.06, (3, 1)) + rng.normal(0, 0.2))
-    black = rng.normal(0, 7)
-    curve = black + (255 - black) * (np.arange(256) / 255) ** math.exp(rng.normal(0, 0.2))
+    mixing += rng.normal(0, 0.07) * _HUE_TURN
+    # Some cameras are set to a harsh contrast, which deepens colours and clips at both ends.
+    harshness = rng.random() if rng.random() < 0.25 else 0.0
+    mixing *= np.exp(rng.normal(0, 0.07, (3, 1)) + rng.normal(0.45 * harshness, 0.2))
+    black, gamma = rng.normal(-10 * harshness, 7), math.exp(rng.normal(0.6 * harshness, 0.2))
+    curve = black + (255 - black) * (np.arange(256) / 255) ** gamma
     light = 1 + np.float32(0.15 * rng.random()) * _noise(rng, (height, width), 14, 30)
     grain = np.float32(6 * rng.random() ** 2) * _noise(rng, (height, width + 2), 1, 2)
     return _develop(np.ascontiguousarray(rgb), mixing, curve, light, grain)

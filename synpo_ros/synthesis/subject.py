@@ -77,5 +77,7 @@ class Subject:
     def material(self, rng: np.random.Generator) -> Material:
         if self.colours is None:
             return any_material(rng, self.diameter, patterned=0.15)
-        tint = np.exp(rng.normal(0, 0.05, 3) + rng.normal(0.1, 0.22))
+        # A scan's colours are now and then far from the part's, and its shape must still tell.
+        drift = 0.22 if rng.random() < 0.2 else 0.05
+        tint = np.exp(rng.normal(0, drift, 3) + rng.normal(0.1, 0.22))
         return Material(tuple(tint), gloss=0.5 * rng.random() ** 3)

@@ -104,7 +104,7 @@ def self_test(model: Model, subject: Subject, share: float) -> dict[str, Any]:
         instances += len(counted)
         for detection in estimator.estimate(shot.rgb, _CAMERA, shot.depth):
             match = _match(target, detection.pose, shot.poses)
-            wrong += match is None
+            wrong += all(target.gap_up_to_spin(detection.pose, x) >= SAME_POSE for x in shot.poses)
             if match is not None and match in counted:
                 counted.remove(match)
                 found += 1

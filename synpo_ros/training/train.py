@@ -6,6 +6,9 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from importlib import import_module
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from synpo_ros import __version__
 from synpo_ros.errors import SynpoError
@@ -49,7 +52,11 @@ def train(
     resolve_device(settings.device)
     if settings.backgrounds:
         list_photos(settings.backgrounds)  # a wrong folder is refused before any work
-    mesh = simplify(with_trusted_colours(mesh, settings.colours), MAX_MODEL_FACES)
+    info: dict[str, Any] = {"version": __version__}
+    trusted = with_trusted_colours(mesh, settings.colours)
+    if mesh.colours is not None and trusted.colours is None and settings.colours == "auto":
+        info["paint"] = np.median(mesh.colours, axis=0).tolist()
+    mesh = simplify(trusted, MAX_MODEL_FACES)
     symmetry = find_symmetry(mesh, settings.symmetry)
     size = " x ".join(f"{1000 * side:.1f}" for side in mesh.bounds[1] - mesh.bounds[0])
     coloured = mesh.colours is not None or mesh.texture is not None
@@ -57,9 +64,7 @@ def train(
     report(f"Colours: {'those of the mesh' if coloured else 'any'}")
     report(f"Symmetry: {symmetry.describe()}")
 
-    model = Model(
-        name, mesh, symmetry, settings, {}, surface_arrays(mesh), {"version": __version__}
-    )
+    model = Model(name, mesh, symmetry, settings, {}, surface_arrays(mesh), info)
     digest = hashlib.sha256(mesh.vertices.tobytes() + mesh.faces.tobytes()).hexdigest()
     identity = json.dumps([digest, asdict(replace(settings, device="auto"))])
     checkpoints = []
@@ -70,12 +75,12 @@ def train(
             Checkpoint(output.with_name(f"{output.name}.{method}.checkpoint"), identity)
         )
         trainer = import_module(f"synpo_ros.training.{method}_method").train_networks
-        networks, arrays, info = trainer(mesh, symmetry, settings, checkpoints[-1])
+        networks, arrays, facts = trainer(mesh, symmetry, settings, checkpoints[-1])
         model = replace(
             model,
             networks=model.networks | networks,
             arrays=model.arrays | arrays,
-            info=model.info | info,
+            info=model.info | facts,
         )
     if is_leader():
         model = finish(model)
