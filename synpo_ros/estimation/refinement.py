@@ -34,7 +34,11 @@ class Stage(NamedTuple):
     rounds: int
 
 
-APPROACH = (Stage(False, 100, 0.2, 2, 0.0, 3), Stage(False, 150, 0.08, 1, 0.08, 2))
+APPROACH = (
+    Stage(False, 100, 0.2, 2, 0.0, 2),
+    Stage(False, 100, 0.14, 2, 0.0, 2),
+    Stage(False, 150, 0.08, 1, 0.08, 2),
+)
 APPROACH_WITHOUT_DEPTH = tuple(Stage(False, 100, 0.0, 0, reach, 3) for reach in (0.11, 0.06))
 SETTLE = (Stage(True, 300, 0.04, 0, 0.04, 2),)
 EVERYWHERE = np.zeros((0, 3))

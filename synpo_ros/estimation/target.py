@@ -22,8 +22,9 @@ from synpo_ros.networks.model import Model, checked_table
 from synpo_ros.networks.runtime import Runner, make_runner
 from synpo_ros.settings import Settings
 
-# Log odds: no other start is tried after a pose this sure, and none this poor is taken further.
-_SURE, _HOPELESS = 4.0, -9.0
+# Log odds: no other start is tried after a pose this sure, one this promising gets a second
+# approach and has its flips tried, and none this poor is taken further.
+_SURE, _PROMISING, _HOPELESS = 4.0, -5.0, -9.0
 _FLIPS_REFINED, _FLIP_MARGIN = 3, 5.0
 # Proposals come likeliest first, so a search ends when this many in a row have failed, and one more
 # for each instance found.
@@ -207,7 +208,7 @@ class Target:
         for start in starts:
             if all(candidate.log_odds < _SURE for candidate in group):
                 group += self._pursue(frame, start, cells, group + others)
-        if group and (best := max(group, key=_log_odds)).log_odds > -4:
+        if group and (best := max(group, key=_log_odds)).log_odds > _PROMISING:
             group += self._try_flips(frame, best, cells, group)
         return group
 
@@ -224,6 +225,8 @@ class Target:
     ) -> list[Candidate]:
         """Refine a start, unless it turns out to be one of the `others`."""
         rough = self._approach(frame, start, cells)
+        if _PROMISING < rough.log_odds < 0:  # it may not have arrived yet
+            rough = max(rough, self._approach(frame, rough.fit.pose, cells), key=_log_odds)
         if rough.log_odds < _HOPELESS:
             return [rough]
         if any(self.likeness.gap(rough.fit.pose, each.fit.pose) < SAME_POSE / 4 for each in others):

@@ -92,7 +92,7 @@ def spoil(rng: np.random.Generator, rgb: np.ndarray, severity: float) -> np.ndar
     blotches += _noise(rng, shape, 3, 8)[..., None] * np.float32(0.22)
     rgb = cv2.multiply(rgb, np.exp(np.float32(severity) * blotches), dtype=cv2.CV_8U)
     rgb = cv2.GaussianBlur(rgb, (5, 5), 0.3 + severity * rng.random())
-    shift = np.column_stack([np.eye(2), rng.normal(0, 1.2 * severity, 2)])
+    shift = np.column_stack([np.eye(2), rng.normal(0, 1.8 * severity, 2)])
     return cv2.warpAffine(rgb, shift, shape[::-1], borderMode=cv2.BORDER_REFLECT)
 
 

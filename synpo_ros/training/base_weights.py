@@ -30,7 +30,7 @@ from synpo_ros.training.regions_lesson import (
 )
 
 _SHAPES = 23
-_SAMPLES = 450_000
+_SAMPLES, _RATE = 450_000, 0.01
 # These layers say what a feature means for one shape; the rest are shared.
 _OWN_LAYERS = "narrow16", "up4", "head"
 
@@ -86,7 +86,11 @@ def train_base(samples: int = _SAMPLES) -> StoredNetwork:
         sensor = "rgb" if index % 2 else "rgbd"
         batches.append(TileBatches(RenderedTiles(Subject(mesh)), labels, 1000 + index, sensor))
     network = _SharedTrunk()
-    fit(RegionsLesson(network, lambda step: batches[step % _SHAPES](step // _SHAPES), samples))
+    fit(
+        RegionsLesson(
+            network, lambda step: batches[step % _SHAPES](step // _SHAPES), samples, _RATE
+        )
+    )
     return store_network(network.members[0], EXAMPLE_INPUT)
 
 

@@ -24,7 +24,7 @@ from synpo_ros.training.region_labels import RegionLabels
 
 BATCH = 33
 TILE_SIDE = 80
-RATE = 1e-2
+RATE, _WEIGHT_DECAY = 0.03, 0.05
 EXAMPLE_INPUT = np.zeros((1, CHANNELS, TILE_SIDE, TILE_SIDE), np.float32)
 # Each tile is used three times, 12 steps apart. A worker makes every n-th batch, so for the usual
 # numbers of workers the one that needs a tile again is the one that still has it.
@@ -128,7 +128,7 @@ class RegionsLesson:
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         heads = [layer for name, layer in self.network.named_modules() if name.endswith("head")]
-        return muon_optimisers(self.network, self._base_rate, heads=heads)
+        return muon_optimisers(self.network, self._base_rate, _WEIGHT_DECAY, heads)
 
     def rate(self, step: int) -> float:
         return warm_then_decay(step, self.steps)

@@ -23,7 +23,7 @@ from synpo_ros.training.regions_lesson import (
 )
 from synpo_ros.training.stored_tiles import StoredTiles, find_instances
 
-SAMPLES = {"rgbd": 40_000, "rgb": 240_000}
+SAMPLES = {"rgbd": 40_000, "rgb": 160_000}
 
 
 def tile_source(mesh: Mesh, settings: TrainSettings) -> TileSource:

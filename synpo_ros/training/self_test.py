@@ -67,7 +67,7 @@ def calibrate(model: Model, subject: Subject, share: float) -> Model:
     distances: list[list[float]] = [[] for _ in MEANS]
     for shot in _frames(subject, [model.settings.seed, 2], round(share * _CALIBRATION_FRAMES)):
         # Fitted on clean renders, a score would demand more than a photo ever shows.
-        rgb = spoil(rng, shot.rgb, rng.random())
+        rgb = spoil(rng, shot.rgb, math.sqrt(rng.random()))
         frames = [Frame(rgb, _CAMERA, depth, estimator.settings) for depth in (shot.depth, None)]
         found = target.search(frames[0], target.label(frames[0]))
         contests = [(frames[0], contest) for contest in hold_contests(frames[0], found)]
