@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import trimesh
 import typer
 
 from synpo_ros import Detection, Estimator, Tracker
@@ -23,7 +24,7 @@ from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.camera_files import read_calibration
 from synpo_ros.geometry.image_files import write_image
 from synpo_ros.geometry.mesh_files import load_mesh
-from synpo_ros.geometry.transforms import invert, rotation_angle, transform_points
+from synpo_ros.geometry.transforms import invert, make_pose, rotation_angle, transform_points
 from synpo_ros.rendering.overlay import contact_sheet, draw_poses
 from synpo_ros.settings import TrainSettings
 
@@ -40,12 +41,12 @@ class Bench:
     data: Path
     folder: Path
 
-    def model(self, name: str, mesh: Path, sensor: str = "rgbd") -> Path:
+    def model(self, name: str, mesh: Path, sensor: str = "rgbd", units: str = "mm") -> Path:
         path = self.folder / f"{name}{'_rgb' * (sensor == 'rgb')}.synpo"
         if not path.exists():
             from synpo_ros.training.train import train
 
-            train(load_mesh(mesh, "mm"), path, TrainSettings(sensor=sensor))
+            train(load_mesh(mesh, units), path, TrainSettings(sensor=sensor))
         return path
 
     def estimator(self, source: str, object_ids: Iterable[int]) -> Estimator:
@@ -218,9 +219,59 @@ def grey_cube(bench: Bench) -> Iterator[str]:
     yield bench.draw("grey_cube", estimator, shots[::-27][::-1], found[::-27][::-1])
 
 
+def subdivided(mesh: trimesh.Trimesh, count: int) -> trimesh.Trimesh:
+    """Some faces are split in three, then all of them in 64, to make `count`."""
+    points = np.hstack([mesh.vertices, mesh.visual.vertex_colors])
+    split, whole = np.split(mesh.faces, [(count // 64 - len(mesh.faces)) // 2])
+    middles = len(points) + np.arange(len(split))
+    thirds = [np.column_stack([split[:, i - 1], split[:, i], middles]) for i in range(3)]
+    points, faces = np.vstack([points, points[split].mean(1)]), np.vstack([whole, *thirds])
+    for _ in range(3):
+        points, faces = trimesh.remesh.subdivide(points, faces)
+    colours = points[:, 3:].astype(np.uint8)
+    return trimesh.Trimesh(points[:, :3], faces, vertex_colors=colours, process=False)
+
+
+def driller_files(bench: Bench) -> Iterator[str]:
+    """The driller as users might have it, on its ten frames."""
+    scan = trimesh.load_mesh(bench.data / "lm/models" / mesh_name(8), process=False)
+    vertices, faces, colours = scan.vertices, scan.faces, scan.visual.vertex_colors
+    offset = np.array([300.0, -200.0, 150.0])
+    files = {
+        "colourless.stl": scan,
+        "inches.ply": trimesh.Trimesh(vertices / 25.4, faces, vertex_colors=colours),
+        "far_origin.ply": trimesh.Trimesh(vertices + offset, faces, vertex_colors=colours),
+        "flipped.ply": trimesh.Trimesh(vertices, faces[:, ::-1], vertex_colors=colours),
+        "painted.ply": trimesh.Trimesh(vertices, faces, vertex_colors=(250, 120, 0, 255)),
+        "dense.ply": subdivided(scan, 2_000_000),
+    }
+    frames = BopDataset(bench.data / "lm/test/000008").frames
+    for name, mesh in files.items():
+        path = bench.folder / f"driller_{name}"
+        mesh.export(path)
+        estimator = Estimator(bench.model(path.stem, path, units="in" if "inch" in name else "mm"))
+        to_file = make_pose(np.eye(3), offset / 1000 * ("far" in name))
+        errors = [
+            add_error(vertices / 1000, found.pose @ to_file, frame.labels[0].pose)
+            for frame in frames
+            for found in estimator.estimate(*frame.read())
+        ]
+        right = np.count_nonzero(np.less(errors, estimator.models[path.stem].mesh.diameter / 10))
+        yield f"{name}, {len(mesh.faces)} faces: {right} of {len(frames)}, {len(errors) - right} wrong"
+
+
 STUDIES: dict[str, Callable[[Bench], Iterator[str]]] = {
     study.__name__: study
-    for study in (labelled, absent, bins, still, handheld, brackets_by_colour, grey_cube)
+    for study in (
+        labelled,
+        absent,
+        bins,
+        still,
+        handheld,
+        brackets_by_colour,
+        grey_cube,
+        driller_files,
+    )
 }
 
 
