@@ -113,3 +113,11 @@ def test_doubt_about_a_printed_can_s_spin_goes_into_the_covariance():
     assert spun.score > 0.9
     assert axis @ spun.covariance[3:, 3:] @ axis > 2
     assert against([math.pi, 0, 0]).score < 0.5
+
+
+def test_colour_that_is_off_the_depth_hardly_moves_the_pose():
+    brick = box(0.08, 0.05, 0.04)
+    model, truth = untrained(brick), viewpoint() @ standing(brick)
+    rgb, depth = photo([(brick, standing(brick))])
+    found = Estimator(model).refine("part", truth, np.roll(rgb, 3, axis=1), CAMERA, depth)
+    assert pose_error(model, found.pose, truth)[0] < 0.0005  # three pixels are 2.5 mm here

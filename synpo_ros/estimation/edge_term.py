@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from synpo_ros.estimation.least_squares import add_wish
+from synpo_ros.estimation.least_squares import add_wish, allow_slack
 from synpo_ros.estimation.pictures import Pictures, colour_at, depth_at, is_inside, project
 from synpo_ros.estimation.triples import Triple
 from synpo_ros.jit import helper, kernel
@@ -15,6 +15,7 @@ REACH = 6
 _SAMPLES = 2 * REACH + 1
 _INDEPENDENT = 40.0
 _BINS = 12
+_MISREGISTRATION = 0.0012  # radians
 
 
 @kernel
@@ -138,9 +139,14 @@ def add_edge_term(
     pose: np.ndarray,
     centre: Triple,
     step: float,
+    offset: np.ndarray,
 ) -> None:
-    """Pull each edge point along its normal to its match."""
-    pulls, spread, total = np.empty((len(matches), 7)), 0.0, 1e-9
+    """Pull each edge point along its normal to its match.
+
+    Colour is never registered to depth exactly, so with depth the matches may all be shifted
+    alike. `offset` is that shift in pixels, and is updated in place.
+    """
+    pulls, spread, total = np.empty((len(matches), 8)), 0.0, 1e-9
     for i in range(len(matches)):
         edge = int(matches[i, 0])
         x, y, z = move(pose, edges[edge, 0], edges[edge, 1], edges[edge, 2])
@@ -148,18 +154,22 @@ def add_edge_term(
         nx, ny = edges[edge, 3], edges[edge, 4]
         error = nx * (matches[i, 1] - column) + ny * (matches[i, 2] - row)
         gx, gy = nx * pictures.fx / z, ny * pictures.fy / z
-        gz = -(gx * x + gy * y) / z
-        for k, value in enumerate((x - centre[0], y - centre[1], z - centre[2], gx, gy, gz, error)):
+        gz, misfit = -(gx * x + gy * y) / z, abs(error - nx * offset[0] - ny * offset[1])
+        arm = x - centre[0], y - centre[1], z - centre[2]
+        for k, value in enumerate((*arm, gx, gy, gz, error, misfit)):
             pulls[i, k] = value
-        spread += matches[i, 3] * abs(error)
+        spread += matches[i, 3] * misfit
         total += matches[i, 3]
-    noise = max(spread / total, 0.4 * step)
+    noise, own = max(spread / total, 0.4 * step), np.zeros((6, 7))
     for i in range(len(matches)):
-        error = pulls[i, 6]
         weight = _INDEPENDENT / max(len(edges), 100) * matches[i, 3] / noise**2
-        weight /= (1 + (error / (2 * noise)) ** 2) ** 2
+        weight /= (1 + (pulls[i, 7] / (2 * noise)) ** 2) ** 2
         arm, along = (
             (pulls[i, 0], pulls[i, 1], pulls[i, 2]),
             (pulls[i, 3], pulls[i, 4], pulls[i, 5]),
         )
-        add_wish(system, arm, along, error, weight)
+        add_wish(own, arm, along, pulls[i, 6], weight)
+    if len(pictures.depth):
+        across, down = allow_slack(own, _MISREGISTRATION * centre[2])
+        offset[0], offset[1] = across * pictures.fx / centre[2], down * pictures.fy / centre[2]
+    system += own

@@ -13,10 +13,10 @@ from synpo_ros.estimation.pictures import (
     depth_tolerance,
     is_inside,
     project,
+    shifted,
 )
-from synpo_ros.estimation.refinement import edge_step
+from synpo_ros.estimation.refinement import Fit, edge_step
 from synpo_ros.estimation.surface import Paint
-from synpo_ros.estimation.view import View
 from synpo_ros.jit import helper, kernel
 from synpo_ros.rendering.raster import move, turn
 
@@ -101,12 +101,12 @@ def _step_in_depth(depth: np.ndarray, x: float, y: float, dx: float, dy: float) 
 
 
 @kernel
-def weigh_edges(
-    pictures: Pictures, view: View, pose: np.ndarray, distance: float, diameter: float
-) -> EdgeEvidence:
+def weigh_edges(pictures: Pictures, fit: Fit, distance: float, diameter: float) -> EdgeEvidence:
     tolerance = depth_tolerance(pictures, distance, diameter)
+    pose, view, _, offset = fit
     step, edges = edge_step(pictures, distance, 0.06 * diameter), view.edges
-    lines, colours = read_lines(pictures, edges, pose, step, 2 * tolerance + 0.03 * diameter)
+    clearance = 2 * tolerance + 0.03 * diameter
+    lines, colours = read_lines(shifted(pictures, offset), edges, pose, step, clearance)
     stride = max(0.045 * diameter * pictures.fx / distance, 3.0)
     outline, stepped, drawn, missing, ridges, ridge_count = 0, 0.0, 0.0, 0.0, 0.0, 0
     for line in range(len(lines)):
@@ -126,7 +126,8 @@ def weigh_edges(
             ridge_count += 1
             continue
         dx, dy = edges[index, 3] * stride, edges[index, 4] * stride
-        jump = _step_in_depth(pictures.depth, lines[line, 1], lines[line, 2], dx, dy) / tolerance
+        x, y = lines[line, 1] - offset[0], lines[line, 2] - offset[1]
+        jump = _step_in_depth(pictures.depth, x, y, dx, dy) / tolerance
         jump = min(max(jump - 0.7, 0.0), 1.0) if len(pictures.depth) else 0.0
         outline += 1
         stepped += jump
@@ -140,20 +141,19 @@ def weigh_edges(
 
 
 @kernel
-def weigh_colour(
-    rgb: np.ndarray, paint: Paint, points: np.ndarray, shown: np.ndarray
-) -> tuple[float, float]:
+def weigh_colour(rgb: np.ndarray, paint: Paint, fit: Fit, shown: np.ndarray) -> tuple[float, float]:
     """How well the pattern of colours correlates, and how far the mean hue is off."""
     if not len(paint.colours) or len(shown) < 4:
         return 0.0, 0.0
     both, means = np.empty((len(shown), 2, 3)), np.zeros((2, 3))
-    box, shape = paint.box, paint.colours.shape
+    _, view, _, offset = fit
+    box, shape, points = paint.box, paint.colours.shape, view.points
     for i in range(len(shown)):
         point = int(shown[i, 0])
         x = min(max(int((points[point, 0] - box[0]) / box[3]), 0), shape[0] - 1)
         y = min(max(int((points[point, 1] - box[1]) / box[3]), 0), shape[1] - 1)
         z = min(max(int((points[point, 2] - box[2]) / box[3]), 0), shape[2] - 1)
-        seen = colour_at(rgb, shown[i, 1], shown[i, 2])
+        seen = colour_at(rgb, shown[i, 1] + offset[0], shown[i, 2] + offset[1])
         for channel in range(3):
             both[i, 0, channel] = math.log(paint.colours[x, y, z, channel] + 20.0)
             both[i, 1, channel] = math.log(seen[channel] + 20.0)

@@ -40,6 +40,23 @@ def add_wish(system: np.ndarray, arm: Triple, along: Triple, amount: float, weig
 
 
 @kernel
+def allow_slack(system: np.ndarray, slack: float) -> tuple[float, float]:
+    """Let all of a system's wishes be off by one shift in x and y, usually `slack` metres.
+
+    The shift is eliminated from the system in place. Returns its likeliest value.
+    """
+    a, b, c = system[0, 0] + slack**-2, system[0, 1], system[1, 1] + slack**-2
+    solved, columns = np.empty((2, 7)), system[:, :2].copy()
+    for j in range(7):
+        solved[0, j] = (c * system[0, j] - b * system[1, j]) / (a * c - b * b)
+        solved[1, j] = (a * system[1, j] - b * system[0, j]) / (a * c - b * b)
+    for i in range(6):
+        for j in range(7):
+            system[i, j] -= columns[i, 0] * solved[0, j] + columns[i, 1] * solved[1, j]
+    return solved[0, 6], solved[1, 6]
+
+
+@kernel
 def _solve(system: np.ndarray) -> np.ndarray:
     # numba's own solver would load SciPy's LAPACK, which takes longer than many frames.
     rows = system.copy()

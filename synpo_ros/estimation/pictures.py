@@ -19,6 +19,13 @@ class Pictures(NamedTuple):
     cy: float
 
 
+@kernel
+def shifted(pictures: Pictures, offset: np.ndarray) -> Pictures:
+    """In which every point appears `offset` pixels from where it did."""
+    rgb, depth, fx, fy, cx, cy = pictures
+    return Pictures(rgb, depth, fx, fy, cx + offset[0], cy + offset[1])
+
+
 @helper
 def project(pictures: Pictures, point: Triple) -> tuple[float, float]:
     nearness = 1 / max(point[2], 1e-6)

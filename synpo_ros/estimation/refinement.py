@@ -7,7 +7,7 @@ import numpy as np
 from synpo_ros.estimation.depth_term import add_depth_term
 from synpo_ros.estimation.edge_term import REACH, add_edge_term, match_edges
 from synpo_ros.estimation.least_squares import damped_system, take_step
-from synpo_ros.estimation.pictures import Pictures, depth_tolerance, project
+from synpo_ros.estimation.pictures import Pictures, depth_tolerance, project, shifted
 from synpo_ros.estimation.surface import Hull, Surface
 from synpo_ros.estimation.view import View, take_view
 from synpo_ros.jit import kernel
@@ -45,11 +45,15 @@ EVERYWHERE = np.zeros((0, 3))
 
 
 class Fit(NamedTuple):
-    """A refined pose, the view it was last fitted on, and that step's (6, 7) system."""
+    """A refined pose, the view it was last fitted on, and that step's (6, 7) system.
+
+    `offset` is how many pixels the colour image seems to be from the depth, across and down.
+    """
 
     pose: np.ndarray
     view: View
     system: np.ndarray
+    offset: np.ndarray
 
 
 @kernel
@@ -73,7 +77,12 @@ def _within(
 
 @kernel
 def _run_stage(
-    pictures: Pictures, hull: Hull, pose: np.ndarray, stage: Stage, uncovered: np.ndarray
+    pictures: Pictures,
+    hull: Hull,
+    pose: np.ndarray,
+    stage: Stage,
+    uncovered: np.ndarray,
+    offset: np.ndarray,
 ) -> tuple[View, np.ndarray]:
     view = take_view(hull, pose, stage.points, stage.edge_reach > 0)
     if len(uncovered):
@@ -84,14 +93,16 @@ def _run_stage(
         distance = move(pose, hull.centre[0], hull.centre[1], hull.centre[2])[2]
         reach = max(stage.depth_reach * size, 2 * depth_tolerance(pictures, distance, size))
         step = edge_step(pictures, distance, stage.edge_reach * size)
-        matches = match_edges(pictures, view.edges, pose, step, reach + 0.05 * size)
+        matches = match_edges(
+            shifted(pictures, offset), view.edges, pose, step, reach + 0.05 * size
+        )
         moved = 0.0
         for _ in range(2):
             centre = move(pose, hull.centre[0], hull.centre[1], hull.centre[2])
             system = damped_system(size)
             if len(pictures.depth):
                 add_depth_term(system, pictures, view.points, pose, centre, reach, stage.window)
-            add_edge_term(system, pictures, view.edges, matches, pose, centre, step)
+            add_edge_term(system, pictures, view.edges, matches, pose, centre, step, offset)
             moved += take_step(system, pose, centre)
         if moved < 1.0:
             break
@@ -106,11 +117,11 @@ def refine(
     uncovered: np.ndarray = EVERYWHERE,
 ) -> Fit:
     """`uncovered` is (N, 3): the column, row and radius of discs outside which nothing is used."""
-    pose = np.array(pose, np.float64, order="C")
+    pose, offset = np.array(pose, np.float64, order="C"), np.zeros(2)
     for stage in stages:
         hull = surface.fine if stage.fine else surface.rough
-        view, system = _run_stage(pictures, hull, pose, stage, uncovered)
-    return Fit(pose, view, system)
+        view, system = _run_stage(pictures, hull, pose, stage, uncovered, offset)
+    return Fit(pose, view, system, offset)
 
 
 def approach_stages(pictures: Pictures) -> tuple[Stage, ...]:

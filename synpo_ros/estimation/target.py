@@ -157,11 +157,11 @@ class Target:
         return again if again.log_odds > least else None
 
     def _judge(self, frame: Frame, fit: Fit, cells: Cells | None) -> Candidate:
-        pictures, (pose, view, _) = frame.pictures, fit
+        pictures, pose, view = frame.pictures, fit.pose, fit.view
         centre = pose[:3, :3] @ self.centre + pose[:3, 3]
         depth, shown = weigh_depth(pictures, view.points, pose, self.diameter)
-        edges = weigh_edges(pictures, view, pose, centre[2], self.diameter)
-        colour = weigh_colour(pictures.rgb, self.surface.paint, view.points, shown)
+        edges = weigh_edges(pictures, fit, centre[2], self.diameter)
+        colour = weigh_colour(pictures.rgb, self.surface.paint, fit, shown)
         means, labels = {"colour"} if frame.depth is None else {"colour", "depth"}, (0.0, 0.0)
         if cells is not None and self._regions is not None:
             area = view.area * depth.confirmed
@@ -235,7 +235,7 @@ class Target:
 
     def _likely_flips(self, frame: Frame, best: Candidate, cells: Cells | None) -> list[np.ndarray]:
         """The near-symmetric poses that colour and labels do not rule out at a glance."""
-        pose, view, system = best.fit
+        pose, view, system, offset = best.fit
         ranked = []
         for flip in self.model.symmetry.flips:
             # The same surface faces the camera, but it is another part of the mesh.
@@ -243,7 +243,7 @@ class Target:
             points = transform_points(back, view.points[:, :3]), view.points[:, 3:] @ flip[:3, :3]
             edges = transform_points(back, view.edges[:, :3]), view.edges[:, 3:]
             flipped = view._replace(points=np.hstack(points), edges=np.hstack(edges))
-            log_odds = self._judge(frame, Fit(pose @ flip, flipped, system), cells).log_odds
+            log_odds = self._judge(frame, Fit(pose @ flip, flipped, system, offset), cells).log_odds
             if log_odds > best.log_odds - _FLIP_MARGIN:
                 ranked.append((log_odds, pose @ flip))
         ranked.sort(key=lambda each: -each[0])
