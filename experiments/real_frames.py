@@ -18,7 +18,7 @@ import typer
 from synpo_ros import Detection, Estimator, Tracker
 from synpo_ros.evaluation.bop import BopDataset, Label, mesh_name, pose_from_numbers, read_json
 from synpo_ros.evaluation.metrics import add_error, adds_error
-from synpo_ros.evaluation.pose_errors import pose_error
+from synpo_ros.evaluation.pose_errors import pose_error, squared_distance
 from synpo_ros.evaluation.recordings import find_images, image_frames
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.camera_files import read_calibration
@@ -41,12 +41,14 @@ class Bench:
     data: Path
     folder: Path
 
-    def model(self, name: str, mesh: Path, sensor: str = "rgbd", units: str = "mm") -> Path:
+    def model(
+        self, name: str, mesh: Path, sensor: str = "rgbd", units: str = "mm", upright: str = "any"
+    ) -> Path:
         path = self.folder / f"{name}{'_rgb' * (sensor == 'rgb')}.synpo"
         if not path.exists():
             from synpo_ros.training.train import train
 
-            train(load_mesh(mesh, units), path, TrainSettings(sensor=sensor))
+            train(load_mesh(mesh, units), path, TrainSettings(sensor=sensor, upright=upright))
         return path
 
     def estimator(self, source: str, object_ids: Iterable[int]) -> Estimator:
@@ -186,6 +188,31 @@ def handheld(bench: Bench) -> Iterator[str]:
         yield f"after 10 blank frames up to {end}: missing for {waits} more"
 
 
+def lmo_by_colour(bench: Bench) -> Iterator[str]:
+    """Whether poses returned without depth can be trusted. `synpo evaluate` gives the recall."""
+    frames = BopDataset(bench.data / "lmo").frames
+    others = [shot[:2] for name in ("ycbv", *BINS) for shot in bench.shots(name)]
+    others += [shot[:2] for shot in bench.shots("video/handheld")[::9]]
+    shots = [frame.read()[:2] for frame in frames]
+    for key in OBJECTS["lm"]:
+        mesh = bench.data / "lm/models" / mesh_name(key)
+        estimator = Estimator(bench.model(f"lm_{key}", mesh, "rgb", upright="z"))
+        (model,) = estimator.models.values()
+        error, near, inside, count = adds_error if key in SYMMETRIC["lm"] else add_error, 0, 0, 0
+        for frame, shot in zip(frames, shots, strict=True):
+            for truth in (x.pose for x in frame.labels if x.object_id == key):
+                for found in estimator.estimate(*shot):
+                    count += 1
+                    if error(model.mesh.vertices, found.pose, truth) < 0.3 * model.mesh.diameter:
+                        near += 1
+                        inside += squared_distance(found, truth, model.mesh.centre) < 12.592
+        false = sum(bool(estimator.estimate(*shot)) for shot in others)
+        yield (
+            f"object {key}: {near} of {count} poses within 0.3 d, {inside} of those inside the 95% "
+            f"ellipsoid; a pose in {false} of {len(others)} frames without it"
+        )
+
+
 def brackets_by_colour(bench: Bench) -> Iterator[str]:
     """Against the poses that depth gives."""
     with_depth, by_colour = bench.bin_estimator("brackets"), bench.bin_estimator("brackets", "rgb")
@@ -257,7 +284,8 @@ def driller_files(bench: Bench) -> Iterator[str]:
             for found in estimator.estimate(*frame.read())
         ]
         right = np.count_nonzero(np.less(errors, estimator.models[path.stem].mesh.diameter / 10))
-        yield f"{name}, {len(mesh.faces)} faces: {right} of {len(frames)}, {len(errors) - right} wrong"
+        wrong = len(errors) - right
+        yield f"{name}, {len(mesh.faces)} faces: {right} of {len(frames)}, {wrong} wrong"
 
 
 STUDIES: dict[str, Callable[[Bench], Iterator[str]]] = {
@@ -268,6 +296,7 @@ STUDIES: dict[str, Callable[[Bench], Iterator[str]]] = {
         bins,
         still,
         handheld,
+        lmo_by_colour,
         brackets_by_colour,
         grey_cube,
         driller_files,

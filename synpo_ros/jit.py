@@ -1,7 +1,7 @@
 """How every numba kernel is compiled."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 
@@ -22,5 +22,5 @@ def helper(function: Function) -> Function:
 
     It is compiled into its callers, without the reference counting that would outweigh its work.
     """
-    compiler = numba.njit(fastmath=_FAST_MATH, error_model="numpy", forceinline=True, _nrt=False)
-    return cast(Function, compiler(function))
+    inlined: dict[str, Any] = {"forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(fastmath=_FAST_MATH, error_model="numpy", **inlined)(function))

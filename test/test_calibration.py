@@ -8,7 +8,7 @@ from synpo_ros.training.calibration import Trial, covariance_scale, fit_weights
 
 def test_fitted_scores_are_right_as_often_as_they_say():
     rng, prior = np.random.default_rng(0), prior_weights()[2]
-    truth = prior * rng.uniform(0.6, 1.4, len(prior)) - 3 * np.eye(len(prior))[0]
+    truth = prior * rng.uniform(0.5, 1.1, len(prior)) - 3 * np.eye(len(prior))[0]
     clues = np.column_stack([np.ones(3000), rng.normal(0, 0.1, (3000, len(prior) - 1))])
     right = rng.random(3000) < expit(clues @ truth)
     trials = [Trial(row[None], 0 if ok else None) for row, ok in zip(clues, right, strict=True)]

@@ -4,6 +4,7 @@ import pytest
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.cells import NO_CELLS, Cells
+from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.sightings import find_sightings
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.image_files import write_image
@@ -22,6 +23,7 @@ from synpo_ros.networks.pose_targets import (
 )
 from synpo_ros.networks.synponet_coding import SIZES
 from synpo_ros.rendering.raster import render_depth
+from synpo_ros.settings import Settings
 from synpo_ros.synthesis.backgrounds import Backgrounds
 from synpo_ros.synthesis.demo_part import demo_part
 
@@ -82,19 +84,33 @@ def patches(*corners, depths):
     return Cells(pixels, points, (4 * z / USUAL.fx / 0.1) ** 2, ones, np.zeros((len(z), 64)))
 
 
+def sightings(cells, rgb=None):
+    rgb = np.zeros((USUAL.height, USUAL.width, 3), np.uint8) if rgb is None else rgb
+    return list(find_sightings(cells, Frame(rgb, USUAL, None, Settings()), 0.1, 0.4))
+
+
+def test_touching_parts_of_two_colours_are_also_sighted_apart():
+    rgb = np.full((USUAL.height, USUAL.width, 3), 90, np.uint8)
+    rgb[:, 140:] = 230, 190, 40
+    found = sightings(patches((100, 100), (140, 100), depths=[1.0, 1.0]), rgb)
+    boxes = [cv2.boundingRect(each.mask(USUAL)) for each in found]
+    assert {(100, 41), (140, 41)} <= {(left, width) for left, _, width, _ in boxes}
+    assert boxes[0][2] > 45
+
+
 def test_sightings_part_instances_by_place_and_by_depth():
     cells = patches((100, 100), (140, 100), (400, 300), depths=[1.0, 1.1, 1.0])
-    masks = [sighting.mask(USUAL) for sighting in find_sightings(cells, USUAL, 0.1, 0.4)]
+    masks = [sighting.mask(USUAL) for sighting in sightings(cells)]
     boxes = sorted(map(cv2.boundingRect, masks))
     np.testing.assert_allclose(
         boxes, [(100, 100, 40, 40), (140, 100, 40, 40), (400, 300, 40, 40)], atol=1
     )
-    assert not list(find_sightings(NO_CELLS, USUAL, 0.1, 0.4))
+    assert not sightings(NO_CELLS)
 
 
 def test_a_row_of_touching_copies_is_cut_to_the_size_of_one():
     cells = patches((100, 100), (140, 100), (180, 100), (220, 100), depths=[1.0] * 4)
-    widths = [np.ptp(each.pixels[:, 0]) for each in find_sightings(cells, USUAL, 0.1, 0.4)]
+    widths = [np.ptp(each.pixels[:, 0]) for each in sightings(cells)]
     assert len(widths) >= 3
     assert max(widths) < 1.25 * 0.1 * USUAL.fx
 

@@ -17,29 +17,24 @@ def demo(
     """Find the demo part in a rendered scene, draw it, and print the true error."""
     check_outputs([output], [])
 
-    import numpy as np
-
     from synpo_ros.estimation.estimator import Estimator
     from synpo_ros.evaluation.pose_errors import pose_error
     from synpo_ros.geometry.image_files import write_image
     from synpo_ros.rendering.overlay import draw_poses
     from synpo_ros.resources import shipped_file
-    from synpo_ros.synthesis.frames import capture, plain_camera
-    from synpo_ros.synthesis.scenes import Layout, stage
-    from synpo_ros.synthesis.subject import Subject
+    from synpo_ros.synthesis.table_clip import TableClip
 
     estimator = Estimator(shipped_file("models/demo.synpo"))
     (model,) = estimator.models.values()
-    rng, camera = np.random.default_rng(seed), plain_camera()
-    layout = Layout(copies=3, clutter=9, spread=1.5, tumbled=0)
-    shot = capture(rng, stage(rng, Subject(model.mesh), layout, np.array([0, 0, 0.5])), camera)
-    detections = estimator.estimate(shot.rgb, camera, shot.depth)
+    scene = TableClip([model.mesh], seed)
+    (rgb, millimetres), truths = scene.images(0), scene.poses(0).values()
+    detections = estimator.estimate(rgb, scene.camera, millimetres / 1000)
 
     drawn = [(model.mesh, each.pose, f"{each.score:.2f}") for each in detections]
-    write_image(output, draw_poses(shot.rgb, camera, drawn))
-    print(f"Found {len(detections)} of the scene's {len(shot.poses)} parts; wrote {output}")
+    write_image(output, draw_poses(rgb, scene.camera, drawn))
+    print(f"Found {len(detections)} of the scene's {len(truths)} parts; wrote {output}")
     for each in detections:
-        metres, radians = min(pose_error(model, each.pose, truth) for truth in shot.poses)
+        metres, radians = min(pose_error(model, each.pose, truth) for truth in truths)
         print(
             f"score {each.score:.2f}, {each.visibility:.0%} visible: "
             f"{1000 * metres:.2f} mm and {math.degrees(radians):.2f} degrees from the truth"

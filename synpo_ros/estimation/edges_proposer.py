@@ -40,7 +40,7 @@ class EdgesProposer:
     ) -> Iterator[list[np.ndarray]]:
         if cells is None:
             return
-        for sighting in find_sightings(cells, frame.camera, self._hull.diameter, self._usual_area):
+        for sighting in find_sightings(cells, frame, self._hull.diameter, self._usual_area):
             if poses := self.look(frame, sighting):
                 yield [slide_onto_depth(frame, self._hull, pose) for pose in poses]
 

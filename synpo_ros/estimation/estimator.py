@@ -12,6 +12,7 @@ from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.contest import Contest, hold_contests
 from synpo_ros.estimation.detection import Detection
 from synpo_ros.estimation.frame import Frame
+from synpo_ros.estimation.search import search_for
 from synpo_ros.estimation.target import Target
 from synpo_ros.estimation.uncertainty import pose_covariance
 from synpo_ros.files import PathLike
@@ -99,7 +100,9 @@ class Estimator:
     def search(self, frame: Frame, names: Collection[str] | None = None) -> list[Contest]:
         """Every pose that was considered, before any is rejected."""
         targets = map(self.target, self.models if names is None else names)
-        found = [each for target in targets for each in target.search(frame, target.label(frame))]
+        found = [
+            each for target in targets for each in search_for(target, frame, target.label(frame))
+        ]
         return hold_contests(frame, found)
 
     def target(self, name: str) -> Target:

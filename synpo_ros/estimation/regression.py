@@ -64,7 +64,7 @@ class RegressionProposer:
         hull, rgb, camera = self._hull, frame.rgb, frame.camera
         sightings: Iterator[Sighting | None] = iter([None])
         if cells is not None:
-            sightings = find_sightings(cells, camera, hull.diameter, self._usual_area)
+            sightings = find_sightings(cells, frame, hull.diameter, self._usual_area)
         for sighting in sightings:
             if (whole := self.regressor.frame_camera) is not None:
                 poses = self.regressor.regress(rgb, camera, covering_zooms(whole, camera), sighting)

@@ -14,7 +14,8 @@ class Clue(NamedTuple):
     """One term of the log odds.
 
     Attributes:
-        needs: What it is measured with: "colour", "depth" or the network's "labels".
+        needs: What it is measured with: "colour", "depth" or the network's "labels"; or
+            "search", for one that counts only when a frame is searched without depth.
         usual: Its value for a typical right pose.
         weight: Its weight before a model is calibrated.
         complaint: What it means when the term is what sinks a pose.
@@ -38,10 +39,16 @@ CLUES = {
     "pattern": Clue("colour", 0.1, 8.0, "its pattern of colours does not match"),
     "hue": Clue("colour", 0.15, -6.0, "its colour does not match"),
     "recognised": Clue("labels", 0.85, 4.0, "the network does not see the object there"),
-    "agreement": Clue("labels", 2.3, 2.0, "the network sees other parts of the object there"),
+    "agreement": Clue("labels", 2.3, 2.5, "the network sees other parts of the object there"),
+    "size": Clue("search", math.log(80), 1.8, "it is too small in the image to be sure of"),
 }
 # What is at hand to judge with. Each set has its own weights.
-MEANS = {"colour"}, {"colour", "depth"}, {"colour", "depth", "labels"}, {"colour", "labels"}
+MEANS = (
+    {"colour"},
+    {"colour", "depth"},
+    {"colour", "depth", "labels"},
+    {"colour", "labels", "search"},
+)
 _USUAL = np.array([clue.usual for clue in CLUES.values()])
 _USUAL_LOG_ODDS = 4.0
 
@@ -70,8 +77,9 @@ def gather_clues(
     edges: EdgeEvidence,
     colour: tuple[float, float],
     labels: tuple[float, float],
+    span: float,
 ) -> np.ndarray:
-    """A 1, then how far each of `CLUES` is from its usual value."""
+    """A 1, then how far each of `CLUES` is from its usual value. `span` is in pixels."""
     values = (
         math.log(depth.confirmed + 0.01),
         depth.closeness,
@@ -83,6 +91,8 @@ def gather_clues(
         edges.ridges,
         *colour,
         *labels,
+        # A frame has far more places for something small to match by chance.
+        math.log(min(span, 160.0)),
     )
     return np.concatenate([[1.0], values - _USUAL])
 

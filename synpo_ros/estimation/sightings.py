@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from synpo_ros.estimation.cells import Cells
+from synpo_ros.estimation.frame import Frame
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.zoom import Zoom, pixel_rays
 
 _MIN_OBJECTNESS = 0.4
-_MIN_AREA = 0.12  # of the object's usual silhouette
+_SAME_COLOUR = 0.2  # in logarithms of the channels, with brightness counting for less
+_MIN_AREA, _MIN_PLAIN_AREA = 0.12, 0.4  # of the object's usual silhouette
 _MAX_CELLS = 2000
 # In diameters: cells this near are neighbours, and no cell is farther from its object's middle.
 _LINK, _REACH = 0.17, 0.62
@@ -43,23 +45,37 @@ class Sighting:
 
 
 def find_sightings(
-    cells: Cells, camera: Camera, diameter: float, usual_area: float
+    cells: Cells, frame: Frame, diameter: float, usual_area: float
 ) -> Iterator[Sighting]:
-    """Groups of cells that touch in space and are no larger than the object, the densest first."""
+    """Groups of cells that touch in space and are no larger than the object, the densest first.
+
+    Such a group may spill onto a neighbour, so groups that are also of one colour follow.
+    """
     surest = np.argsort(-cells.objectness, kind="stable")[:_MAX_CELLS]
     cells = cells.select(surest[cells.objectness[surest] > _MIN_OBJECTNESS])
-    points, worth = cells.points / diameter, cells.objectness * cells.areas
-    squares = (points**2).sum(1)
-    gaps = squares[:, None] + squares - 2 * points @ points.T
+    points, worth = cells.points / diameter, cells.objectness * cells.areas / usual_area
+    sides, gaps = cells.widths(frame.camera.fx, diameter), _squared_gaps(points)
     linked, near = gaps < _LINK**2, gaps < (_REACH / 2) ** 2
-    sides = cells.widths(camera.fx, diameter)
-    left, density = np.ones(len(points), bool), near @ worth
-    while worth[left].sum() > _MIN_AREA * usual_area:
-        members = _grow(int(np.argmax(np.where(left, density, -1))), left, points, linked)
-        if worth[members].sum() > _MIN_AREA * usual_area:
-            yield Sighting(cells.pixels[members], sides[members])
-        left &= ~members
-        density -= worth[members] @ near[members]
+    columns, rows = np.clip(cells.pixels, 0, np.array(frame.rgb.shape[1::-1]) - 1).astype(int).T
+    shades = np.log(frame.rgb[rows, columns] + 30.0)
+    alike = _squared_gaps(shades - 0.6 * shades.mean(1, keepdims=True)) < _SAME_COLOUR**2
+    groups: list[np.ndarray] = []
+    for links, least in (linked, _MIN_AREA), (linked & alike, _MIN_PLAIN_AREA):
+        left, density = np.ones(len(points), bool), near @ worth
+        while worth[left].sum() > least:
+            members = _grow(int(np.argmax(np.where(left, density, -1))), left, points, links)
+            if worth[members].sum() > least and all(
+                (members & other).sum() < 0.85 * (members | other).sum() for other in groups
+            ):
+                groups.append(members)
+                yield Sighting(cells.pixels[members], sides[members])
+            left &= ~members
+            density -= worth[members] @ near[members]
+
+
+def _squared_gaps(points: np.ndarray) -> np.ndarray:
+    squares = (points**2).sum(1)
+    return squares[:, None] + squares - 2 * points @ points.T
 
 
 def _grow(seed: int, left: np.ndarray, points: np.ndarray, linked: np.ndarray) -> np.ndarray:

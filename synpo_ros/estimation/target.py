@@ -1,4 +1,4 @@
-"""One model at work: it proposes, refines and judges poses of its object."""
+"""One model at work: it labels frames, and refines and judges poses of its object."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,24 +11,17 @@ from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.cells import Cells, label_all_scales, label_by_depth
 from synpo_ros.estimation.evidence import weigh_colour, weigh_depth, weigh_edges
 from synpo_ros.estimation.frame import Frame
-from synpo_ros.estimation.likeness import SAME_POSE, Likeness
+from synpo_ros.estimation.likeness import Likeness
 from synpo_ros.estimation.refinement import EVERYWHERE, SETTLE, Fit, approach_stages, refine
 from synpo_ros.estimation.region_proposer import RegionProposer
 from synpo_ros.estimation.scoring import MEANS, gather_clues, prior_weights, weigh_labels
 from synpo_ros.estimation.surface import Surface
 from synpo_ros.estimation.twins import Twins
-from synpo_ros.geometry.transforms import invert, make_pose, transform_points
+from synpo_ros.geometry.transforms import make_pose, transform_points
 from synpo_ros.networks.model import Model, checked_table
 from synpo_ros.networks.runtime import Runner, make_runner
 from synpo_ros.settings import Settings
 
-# Log odds: no other start is tried after a pose this sure, one this promising gets a second
-# approach and has its flips tried, and none this poor is taken further.
-_SURE, _PROMISING, _HOPELESS = 4.0, -5.0, -9.0
-_FLIPS_REFINED, _FLIP_MARGIN = 3, 5.0
-# Proposals come likeliest first, so a search ends when this many in a row have failed, and one more
-# for each instance found.
-_PATIENCE = 3
 # In diameters: what the last stage of refinement can correct by itself.
 _SMALL_MOVE = 0.015
 # Without depth, further starts: nearer and farther by these shares of the distance.
@@ -76,6 +69,8 @@ class Target:
 
     def __init__(self, model: Model, settings: Settings, others: Iterable[Model] = ()) -> None:
         self.model, self.by_colour = model, model.settings.sensor == "rgb"
+        # The share of a lead over a rival pose that counts: colour alone is more often misled.
+        self.trust = 0.5 if self.by_colour else 1.0
         self._twins = Twins(model, others)
         self.surface = Surface.from_arrays(model.arrays)
         self.centre, self.diameter = self.surface.fine.centre, self.surface.fine.diameter
@@ -88,15 +83,15 @@ class Target:
         self.weights = checked_table(model.arrays, "score_weights", float, *prior_weights().shape)
         self.covariance_scales = checked_table(model.arrays, "covariance_scale", float, len(MEANS))
         self._network: Runner | None = None
-        self._regions: RegionProposer | None = None
+        self.regions: RegionProposer | None = None
         self.proposer: Proposer
         if "regions" in model.networks:
             self._network = make_runner(
                 model.networks["regions"], settings.device, settings.threads
             )
         if self._network is not None and model.settings.method == "regions":
-            self._regions = RegionProposer(model, self._network, self.surface, self.likeness)
-            self.proposer = self._regions
+            self.regions = RegionProposer(model, self._network, self.surface, self.likeness)
+            self.proposer = self.regions
         else:
             module = import_module(f"synpo_ros.estimation.{model.settings.method}_proposer")
             self.proposer = module.make_proposer(model, settings)
@@ -121,63 +116,45 @@ class Target:
             )
         return label_by_depth(frame, self._network, self.diameter)
 
-    def search(
-        self, frame: Frame, cells: Cells | None, known: Sequence[Candidate] = ()
-    ) -> list[Candidate]:
-        """Poses anywhere in the frame, right or wrong, other than the `known` themselves."""
-        frame, explained, duds = self._own(frame), [each.fit.pose for each in known], 0
-        found = [each for pose in known for each in self._try_flips(frame, pose, cells, [pose])]
-        groups = self.proposer.candidates(frame, cells, explained)
-        for _, starts in zip(range(3 * frame.settings.max_instances + 8), groups, strict=False):
-            group = self._try_starts(frame, starts, cells, found[-8:]) if starts else []
-            found += group
-            if group and (best := max(group, key=_log_odds)).log_odds > 0:
-                explained.append(best.fit.pose)
-                duds = 0
-            elif (duds := duds + 1) >= _PATIENCE + len(explained):
-                break
-        return found
-
     def refine(self, frame: Frame, pose: np.ndarray) -> Candidate:
-        frame = self._own(frame)
-        return self._settle(frame, self._approach(frame, pose, None).fit.pose, None)
+        frame = self.own_view(frame)
+        return self.settle(frame, self.approach(frame, pose, None).fit.pose, None)
 
     def follow(self, frame: Frame, pose: np.ndarray) -> Candidate:
         """Refine a pose that is probably nearly right already."""
-        near = self._settle(self._own(frame), pose, None)
+        near = self.settle(self.own_view(frame), pose, None)
         if near.log_odds > 0 and self.likeness.gap(near.fit.pose, pose) < _SMALL_MOVE:
             return near
-        return max(near, self.refine(frame, near.fit.pose), key=_log_odds)
+        return likeliest([near, self.refine(frame, near.fit.pose)])
 
     def reconsider(
         self, frame: Frame, candidate: Candidate, cells: Cells | None, least: float
     ) -> Candidate | None:
         """Judge a followed pose with the labels too; None if its log odds fall to `least`."""
-        again = self._judge(self._own(frame), candidate.fit, cells)
+        again = self.judge(self.own_view(frame), candidate.fit, cells)
         return again if again.log_odds > least else None
 
-    def _judge(self, frame: Frame, fit: Fit, cells: Cells | None) -> Candidate:
+    def judge(self, frame: Frame, fit: Fit, cells: Cells | None) -> Candidate:
         pictures, pose, view = frame.pictures, fit.pose, fit.view
         centre = pose[:3, :3] @ self.centre + pose[:3, 3]
         depth, shown = weigh_depth(pictures, view.points, pose, self.diameter)
         edges = weigh_edges(pictures, fit, centre[2], self.diameter)
         colour = weigh_colour(pictures.rgb, self.surface.paint, fit, shown)
         means, labels = {"colour"} if frame.depth is None else {"colour", "depth"}, (0.0, 0.0)
-        if cells is not None and self._regions is not None:
+        if cells is not None and self.regions is not None:
             area = view.area * depth.confirmed
-            means, labels = (
-                means | {"labels"},
-                weigh_labels(cells, self._regions.match(cells, pose), area),
-            )
-        clues, level = gather_clues(depth, edges, colour, labels), MEANS.index(means)
+            means |= {"labels", "search"} if self.by_colour else {"labels"}
+            labels = weigh_labels(cells, self.regions.match(cells, pose), area)
+        span = pictures.fx * self.diameter / min(max(centre[2], 1e-3), 1e6)
+        clues, level = gather_clues(depth, edges, colour, labels, span), MEANS.index(means)
         possible = len(shown) >= 10 and not self._twins.prefer_another(frame.rgb, shown[:, 1:])
         log_odds = float(self.weights[level] @ clues) if possible else -np.inf
         return Candidate(self, fit, clues, level, log_odds, depth.visible, centre, shown[:, 1:])
 
-    def _own(self, frame: Frame) -> Frame:
+    def own_view(self, frame: Frame) -> Frame:
         return frame.without_depth() if self.by_colour else frame
 
-    def _approach(self, frame: Frame, start: np.ndarray, cells: Cells | None) -> Candidate:
+    def approach(self, frame: Frame, start: np.ndarray, cells: Cells | None) -> Candidate:
         pictures, starts = frame.pictures, [start]
         if frame.depth is None:
             # Edges pull a pose sideways far more surely than along the line of sight.
@@ -185,70 +162,19 @@ class Target:
             starts += [make_pose(start[:3, :3], start[:3, 3] + share * centre) for share in _SLIDES]
         stages, uncovered = approach_stages(pictures), self._uncovered(frame, cells)
         fits = [refine(pictures, self.surface, each, stages, uncovered) for each in starts]
-        return max((self._judge(frame, fit, cells) for fit in fits), key=_log_odds)
+        return likeliest(self.judge(frame, fit, cells) for fit in fits)
 
-    def _settle(self, frame: Frame, pose: np.ndarray, cells: Cells | None) -> Candidate:
+    def settle(self, frame: Frame, pose: np.ndarray, cells: Cells | None) -> Candidate:
         fit = refine(frame.pictures, self.surface, pose, SETTLE, self._uncovered(frame, cells))
-        return self._judge(frame, fit, cells)
+        return self.judge(frame, fit, cells)
 
     def _uncovered(self, frame: Frame, cells: Cells | None) -> np.ndarray:
         """Without depth, only the network can tell which parts of the object something covers."""
-        if cells is None or self._regions is None or not self.by_colour:
+        if cells is None or self.regions is None or not self.by_colour:
             return EVERYWHERE
         radii = _UNCOVERED_RADIUS * cells.widths(frame.camera.fx, self.diameter)
         return np.column_stack([cells.pixels, radii])[cells.objectness > _UNCOVERED_OBJECTNESS]
 
-    def _try_starts(
-        self, frame: Frame, starts: list[np.ndarray], cells: Cells | None, others: list[Candidate]
-    ) -> list[Candidate]:
-        """The poses that one likely instance leads to, and their flips."""
-        if self.by_colour and self._regions is not None:
-            starts, cells = self._regions.look_closer(frame, starts)
-        group: list[Candidate] = []
-        for start in starts:
-            if all(candidate.log_odds < _SURE for candidate in group):
-                group += self._pursue(frame, start, cells, group + others)
-        if group and (best := max(group, key=_log_odds)).log_odds > _PROMISING:
-            group += self._try_flips(frame, best, cells, group)
-        return group
 
-    def _try_flips(
-        self, frame: Frame, best: Candidate, cells: Cells | None, others: list[Candidate]
-    ) -> list[Candidate]:
-        found: list[Candidate] = []
-        for flipped in self._likely_flips(frame, best, cells):
-            found += self._pursue(frame, flipped, cells, others + found)
-        return found
-
-    def _pursue(
-        self, frame: Frame, start: np.ndarray, cells: Cells | None, others: list[Candidate]
-    ) -> list[Candidate]:
-        """Refine a start, unless it turns out to be one of the `others`."""
-        rough = self._approach(frame, start, cells)
-        if _PROMISING < rough.log_odds < 0:  # it may not have arrived yet
-            rough = max(rough, self._approach(frame, rough.fit.pose, cells), key=_log_odds)
-        if rough.log_odds < _HOPELESS:
-            return [rough]
-        if any(self.likeness.gap(rough.fit.pose, each.fit.pose) < SAME_POSE / 4 for each in others):
-            return []
-        return [self._settle(frame, rough.fit.pose, cells)]
-
-    def _likely_flips(self, frame: Frame, best: Candidate, cells: Cells | None) -> list[np.ndarray]:
-        """The near-symmetric poses that colour and labels do not rule out at a glance."""
-        pose, view, system, offset = best.fit
-        ranked = []
-        for flip in self.model.symmetry.flips:
-            # The same surface faces the camera, but it is another part of the mesh.
-            back = invert(flip)
-            points = transform_points(back, view.points[:, :3]), view.points[:, 3:] @ flip[:3, :3]
-            edges = transform_points(back, view.edges[:, :3]), view.edges[:, 3:]
-            flipped = view._replace(points=np.hstack(points), edges=np.hstack(edges))
-            log_odds = self._judge(frame, Fit(pose @ flip, flipped, system, offset), cells).log_odds
-            if log_odds > best.log_odds - _FLIP_MARGIN:
-                ranked.append((log_odds, pose @ flip))
-        ranked.sort(key=lambda each: -each[0])
-        return [flipped for _, flipped in ranked[:_FLIPS_REFINED]]
-
-
-def _log_odds(candidate: Candidate) -> float:
-    return candidate.log_odds
+def likeliest(candidates: Iterable[Candidate]) -> Candidate:
+    return max(candidates, key=lambda each: each.log_odds)

@@ -15,6 +15,7 @@ from synpo_ros.estimation.estimator import Estimator, describe, most_pickable, r
 from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.motion import Motion
 from synpo_ros.estimation.pictures import depth_tolerance
+from synpo_ros.estimation.search import search_for
 from synpo_ros.estimation.target import Candidate, Target
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import checked_pose, invert
@@ -112,7 +113,7 @@ class Tracker:
             for track in known:
                 if again := target.reconsider(frame, followed[track], cells, -_CONTINUITY):
                     followed[track] = _favoured(again)
-            fresh += target.search(frame, cells, [followed[track] for track in known])
+            fresh += search_for(target, frame, cells, [followed[track] for track in known])
         contests = hold_contests(frame, [*followed.values(), *fresh])
         accepted = [contest for contest in contests if not rejection(frame, contest)]
 

@@ -23,7 +23,7 @@ class Trial(NamedTuple):
 def fit_weights(trials: list[Trial], level: int) -> np.ndarray:
     """The weights under which `Contest.score` best predicts the trials.
 
-    Renders are cleaner than photos, so each weight keeps its prior's sign and stays near it.
+    Renders are cleaner than photos, so each weight keeps its prior's sign, and may hardly grow.
     """
     prior = prior_weights()[level]
     if not trials:
@@ -44,7 +44,7 @@ def fit_weights(trials: list[Trial], level: int) -> np.ndarray:
         value = totals.sum() - right.sum(0) @ weights + moves @ moves / 2
         return value, freedom * (expected - right.sum(0)) + moves
 
-    bounds = [(None, None)] + [(-0.8 / _FREEDOM, None)] * (len(prior) - 1)
+    bounds = [(None, None)] + [(-0.8 / _FREEDOM, 0.1 / _FREEDOM)] * (len(prior) - 1)
     return prior + freedom * minimize(cost, np.zeros(len(prior)), jac=True, bounds=bounds).x
 
 

@@ -12,6 +12,7 @@ from synpo_ros.estimation.estimator import Estimator, describe
 from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.likeness import SAME_POSE
 from synpo_ros.estimation.scoring import MEANS, prior_weights
+from synpo_ros.estimation.search import search_for
 from synpo_ros.estimation.target import Target
 from synpo_ros.evaluation.pose_errors import nudge, pose_error, squared_distance
 from synpo_ros.networks.model import Model
@@ -69,7 +70,7 @@ def calibrate(model: Model, subject: Subject, share: float) -> Model:
         # Fitted on clean renders, a score would demand more than a photo ever shows.
         rgb = spoil(rng, shot.rgb, math.sqrt(rng.random()))
         frames = [Frame(rgb, _CAMERA, depth, estimator.settings) for depth in (shot.depth, None)]
-        found = target.search(frames[0], target.label(frames[0]))
+        found = search_for(target, frames[0], target.label(frames[0]))
         contests = [(frames[0], contest) for contest in hold_contests(frames[0], found)]
         for frame in frames[model.settings.sensor == "rgb" :]:
             starts = _guesses(rng, target, shot) + [each.fit.pose for each in found[-1:]]

@@ -1,0 +1,99 @@
+"""Which of one model's proposals are worth refining, and when a search has found all it will."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from synpo_ros.estimation.cells import Cells
+from synpo_ros.estimation.frame import Frame
+from synpo_ros.estimation.likeness import SAME_POSE
+from synpo_ros.estimation.target import Candidate, Target, likeliest
+from synpo_ros.geometry.transforms import invert, transform_points
+
+# Log odds: no other start is tried after a pose this sure, one this promising gets a second
+# approach and has its flips tried, and none this poor is taken further.
+_SURE, _PROMISING, _HOPELESS = 4.0, -5.0, -9.0
+_FLIPS_REFINED, _FLIP_MARGIN = 3, 5.0
+# Proposals come likeliest first, so a search ends when this many since the last find have led to
+# nothing promising, and one more for each instance found. Boxes come in a less telling order.
+_PATIENCE, _PATIENCE_BY_COLOUR, _PATIENCE_WITH_BOXES = 3, 4, 20
+
+
+def search_for(
+    target: Target, frame: Frame, cells: Cells | None, known: Sequence[Candidate] = ()
+) -> list[Candidate]:
+    """Poses anywhere in the frame, right or wrong, other than the `known` themselves."""
+    search = _Search(target, target.own_view(frame), cells)
+    found = [flipped for each in known for flipped in search.try_flips(each, [each])]
+    explained, duds = [each.fit.pose for each in known], 0
+    patience = _PATIENCE_BY_COLOUR if target.by_colour else _PATIENCE
+    patience = _PATIENCE_WITH_BOXES if target.regions is None else patience
+    groups = target.proposer.candidates(search.frame, cells, explained)
+    for _, starts in zip(range(3 * frame.settings.max_instances + 8), groups, strict=False):
+        group = search.try_starts(starts, found[-8:]) if starts else []
+        found += group
+        if group and (best := likeliest(group)).log_odds > 0:
+            explained.append(best.fit.pose)
+            duds = 0
+        elif not group or best.log_odds < _PROMISING:
+            duds += 1
+        if duds >= patience + len(explained):
+            break
+    return found
+
+
+@dataclass(frozen=True)
+class _Search:
+    target: Target
+    frame: Frame
+    cells: Cells | None
+
+    def try_starts(self, starts: list[np.ndarray], others: list[Candidate]) -> list[Candidate]:
+        """The poses that one likely instance leads to, and their flips."""
+        search = self
+        if self.target.by_colour and self.target.regions is not None:
+            starts, cells = self.target.regions.look_closer(self.frame, starts)
+            search = replace(self, cells=cells)
+        group: list[Candidate] = []
+        for start in starts:
+            if all(candidate.log_odds < _SURE for candidate in group):
+                group += search._pursue(start, group + others)
+        if group and (best := likeliest(group)).log_odds > _PROMISING:
+            group += search.try_flips(best, group)
+        return group
+
+    def try_flips(self, best: Candidate, others: list[Candidate]) -> list[Candidate]:
+        found: list[Candidate] = []
+        for flipped in self._likely_flips(best):
+            found += self._pursue(flipped, others + found)
+        return found
+
+    def _pursue(self, start: np.ndarray, others: list[Candidate]) -> list[Candidate]:
+        """Refine a start, unless it turns out to be one of the `others`."""
+        target, frame, cells = self.target, self.frame, self.cells
+        rough = target.approach(frame, start, cells)
+        if _PROMISING < rough.log_odds < 0:  # it may not have arrived yet
+            rough = likeliest([rough, target.approach(frame, rough.fit.pose, cells)])
+        if rough.log_odds < _HOPELESS:
+            return [rough]
+        pose = rough.fit.pose
+        if any(target.likeness.gap(pose, each.fit.pose) < SAME_POSE / 4 for each in others):
+            return []
+        return [target.settle(frame, pose, cells)]
+
+    def _likely_flips(self, best: Candidate) -> list[np.ndarray]:
+        """The near-symmetric poses that colour and labels do not rule out at a glance."""
+        view, ranked = best.fit.view, []
+        for flip in self.target.model.symmetry.flips:
+            # The same surface faces the camera, but it is another part of the mesh.
+            back = invert(flip)
+            points = transform_points(back, view.points[:, :3]), view.points[:, 3:] @ flip[:3, :3]
+            edges = transform_points(back, view.edges[:, :3]), view.edges[:, 3:]
+            flipped = view._replace(points=np.hstack(points), edges=np.hstack(edges))
+            fit = best.fit._replace(pose=best.fit.pose @ flip, view=flipped)
+            log_odds = self.target.judge(self.frame, fit, self.cells).log_odds
+            if log_odds > best.log_odds - _FLIP_MARGIN / self.target.trust:
+                ranked.append((log_odds, fit.pose))
+        ranked.sort(key=lambda each: -each[0])
+        return [pose for _, pose in ranked[:_FLIPS_REFINED]]
