@@ -100,6 +100,8 @@ def hold_contests(frame: Frame, candidates: list[Candidate]) -> list[Contest]:
     # The direction of each winner, and the angle that its radius spans.
     discs = np.empty((len(candidates), 3))
     for candidate in sorted(candidates, key=lambda each: -each.log_odds):
+        if candidate.target.twins.prefer_another(frame.rgb, candidate.pixels):
+            continue
         x, y, z = candidate.centre
         disc = np.array([x, y, candidate.target.diameter / 2]) / max(z, 1e-6)
         others = discs[: len(contests)]

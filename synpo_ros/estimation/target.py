@@ -71,7 +71,7 @@ class Target:
         self.model, self.by_colour = model, model.settings.sensor == "rgb"
         # The share of a lead over a rival pose that counts: colour alone is more often misled.
         self.trust = 0.5 if self.by_colour else 1.0
-        self._twins = Twins(model, others)
+        self.twins = Twins(model, others)
         self.surface = Surface.from_arrays(model.arrays)
         self.centre, self.diameter = self.surface.fine.centre, self.surface.fine.diameter
         probes = self.surface.rough.vertices
@@ -147,8 +147,7 @@ class Target:
             labels = weigh_labels(cells, self.regions.match(cells, pose), area)
         span = pictures.fx * self.diameter / min(max(centre[2], 1e-3), 1e6)
         clues, level = gather_clues(depth, edges, colour, labels, span), MEANS.index(means)
-        possible = len(shown) >= 10 and not self._twins.prefer_another(frame.rgb, shown[:, 1:])
-        log_odds = float(self.weights[level] @ clues) if possible else -np.inf
+        log_odds = float(self.weights[level] @ clues) if len(shown) >= 10 else -np.inf
         return Candidate(self, fit, clues, level, log_odds, depth.visible, centre, shown[:, 1:])
 
     def own_view(self, frame: Frame) -> Frame:

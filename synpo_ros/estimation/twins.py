@@ -18,7 +18,7 @@ class Twins:
 
     def prefer_another(self, rgb: np.ndarray, pixels: np.ndarray) -> bool:
         """Whether the colour at these (N, 2) pixels is nearer to a twin's paint."""
-        if not len(self._paints):
+        if not (len(self._paints) and len(pixels)):
             return False
         columns, rows = pixels.astype(int).T
         seen = _look(np.median(rgb[rows, columns], axis=0))
