@@ -3,6 +3,7 @@ import pytest
 from scenery import CAMERA, box, demo_model, photo, standing, viewpoint
 
 from synpo_ros import Estimator, SynpoError, Tracker
+from synpo_ros.estimation.scoring import MEANS
 from synpo_ros.evaluation.pose_errors import pose_error
 from synpo_ros.geometry.transforms import invert, make_pose, rotation_from_vector
 
@@ -95,3 +96,11 @@ def test_a_bad_frame_changes_nothing(tracker):
     with pytest.raises(SynpoError, match="stamp"):
         tracker.update(photo([])[0], CAMERA, None, float("nan"))
     assert see(tracker, 1, [standing(PART)])[0].id == 0
+
+
+def test_a_track_ends_once_the_network_keeps_disowning_it(tracker):
+    see(tracker, 0, [standing(PART)])
+    tracker.estimator.target("demo").weights[MEANS.index({"colour", "depth", "labels"}), 0] = -30
+    counts = [len(see(tracker, index, [standing(PART)])) for index in range(1, 20)]
+    assert counts[:12] == [1] * 12
+    assert counts[-2:] == [0, 0]

@@ -136,7 +136,10 @@ def weigh_edges(pictures: Pictures, fit: Fit, distance: float, diameter: float) 
     # An outline that is mostly hidden proves little, so a few points count against every pose.
     total = outline + 8
     return EdgeEvidence(
-        stepped / total, drawn / total, (missing + 4) / total, ridges / (ridge_count + 30)
+        (stepped + 1) / (outline + 1),
+        drawn / total,
+        (missing + 4) / total,
+        ridges / (ridge_count + 30),
     )
 
 

@@ -32,7 +32,7 @@ CLUES = {
     "closeness": Clue("depth", 0.75, 8.0, "the depth does not follow its surface"),
     "seen_through": Clue("depth", 0.1, -12.0, "the camera sees through where it would be"),
     "buried": Clue("depth", 0.1, -6.0, "it would be partly inside another surface"),
-    "stepped": Clue("depth", 0.7, 3.0, "the depth does not step at its outline"),
+    "stepped": Clue("depth", 0.93, 14.0, "the depth does not step at its outline"),
     "missing": Clue("depth", 0.12, -8.0, "parts of its outline are not in the frame"),
     "drawn": Clue("colour", 0.65, 8.0, "its outline does not lie on the image's edges"),
     "ridges": Clue("colour", 0.05, 8.0, "its ridgelines do not lie on the image's edges"),

@@ -9,12 +9,14 @@ from synpo_ros.estimation.cells import Cells
 from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.likeness import SAME_POSE
 from synpo_ros.estimation.target import Candidate, Target, likeliest
-from synpo_ros.geometry.transforms import invert, transform_points
+from synpo_ros.geometry.symmetry import about_point
+from synpo_ros.geometry.transforms import invert, rotation_from_vector, transform_points
 
 # Log odds: no other start is tried after a pose this sure, one this promising gets a second
 # approach and has its flips tried, and none this poor is taken further.
 _SURE, _PROMISING, _HOPELESS = 4.0, -5.0, -9.0
 _FLIPS_REFINED, _FLIP_MARGIN = 3, 5.0
+_ROLLS, _ROLL_ROUNDS = (-0.6, 0.6), 2  # the first in radians
 # Proposals come likeliest first, so a search ends when this many since the last find have led to
 # nothing promising, and one more for each instance found. Boxes come in a less telling order.
 _PATIENCE, _PATIENCE_BY_COLOUR, _PATIENCE_WITH_BOXES = 3, 4, 20
@@ -43,6 +45,16 @@ def search_for(
     return found
 
 
+def _rolled(candidate: Candidate) -> list[np.ndarray]:
+    """Turned about the long axis of what it explains, which a round bar would fit at any turn."""
+    pose, points = candidate.fit.pose, candidate.confirmed
+    middle = points.mean(0)
+    spreads, axes = np.linalg.eigh(np.cov(points.T))
+    away = middle - invert(pose)[:3, 3]
+    pivot = middle + away * np.sqrt(abs(spreads[1]) / (away @ away))
+    return [pose @ about_point(rotation_from_vector(roll * axes[:, 2]), pivot) for roll in _ROLLS]
+
+
 @dataclass(frozen=True)
 class _Search:
     target: Target
@@ -59,6 +71,14 @@ class _Search:
         for start in starts:
             if all(candidate.log_odds < _SURE for candidate in group):
                 group += search._pursue(start, group + others)
+        rolled: list[Candidate] = []
+        while group and len(rolled) < _ROLL_ROUNDS:
+            best = likeliest(group)
+            if best in rolled or not _PROMISING < best.log_odds < _SURE / 2:
+                break
+            rolled.append(best)
+            for start in _rolled(best):
+                group += search._pursue(start, group)
         if group and (best := likeliest(group)).log_odds > _PROMISING:
             group += search.try_flips(best, group)
         return group

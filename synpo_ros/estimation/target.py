@@ -47,7 +47,7 @@ class Candidate:
         clues: From `gather_clues`.
         means: The index of the `MEANS` it was judged with.
         centre: The middle of the object, in the optical frame.
-        pixels: (N, 2), spread over the part of the frame that it claims to explain.
+        shown: (N, 3), the view's points that the frame bears out: index, column and row.
     """
 
     target: "Target"
@@ -57,7 +57,17 @@ class Candidate:
     log_odds: float
     visibility: float
     centre: np.ndarray
-    pixels: np.ndarray
+    shown: np.ndarray
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """(N, 2), spread over the part of the frame that it claims to explain."""
+        return self.shown[:, 1:]
+
+    @property
+    def confirmed(self) -> np.ndarray:
+        """(N, 3), the same points in the mesh's frame."""
+        return self.fit.view.points[self.shown[:, 0].astype(int), :3]
 
     @property
     def labelled(self) -> bool:
@@ -127,13 +137,6 @@ class Target:
             return near
         return likeliest([near, self.refine(frame, near.fit.pose)])
 
-    def reconsider(
-        self, frame: Frame, candidate: Candidate, cells: Cells | None, least: float
-    ) -> Candidate | None:
-        """Judge a followed pose with the labels too; None if its log odds fall to `least`."""
-        again = self.judge(self.own_view(frame), candidate.fit, cells)
-        return again if again.log_odds > least else None
-
     def judge(self, frame: Frame, fit: Fit, cells: Cells | None) -> Candidate:
         pictures, pose, view = frame.pictures, fit.pose, fit.view
         centre = pose[:3, :3] @ self.centre + pose[:3, 3]
@@ -148,7 +151,7 @@ class Target:
         span = pictures.fx * self.diameter / min(max(centre[2], 1e-3), 1e6)
         clues, level = gather_clues(depth, edges, colour, labels, span), MEANS.index(means)
         log_odds = float(self.weights[level] @ clues) if len(shown) >= 10 else -np.inf
-        return Candidate(self, fit, clues, level, log_odds, depth.visible, centre, shown[:, 1:])
+        return Candidate(self, fit, clues, level, log_odds, depth.visible, centre, shown)
 
     def own_view(self, frame: Frame) -> Frame:
         return frame.without_depth() if self.by_colour else frame

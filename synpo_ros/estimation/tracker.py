@@ -9,6 +9,7 @@ from numbers import Real
 import numpy as np
 
 from synpo_ros.errors import SynpoError
+from synpo_ros.estimation.cells import Cells
 from synpo_ros.estimation.contest import Contest, hold_contests
 from synpo_ros.estimation.detection import Detection
 from synpo_ros.estimation.estimator import Estimator, describe, most_pickable, rejection
@@ -31,23 +32,46 @@ _SAME_OBJECT = 0.5
 # Log odds that a pose gains by having been right a frame ago. Without them, an object that is just
 # sure enough would flicker, and would swap with its flips.
 _CONTINUITY = 2.5
+# Log odds that a further instance needs. Searching a scene again and again would otherwise give
+# each near miss in it a lucky frame.
+_NEWCOMER = 1.5
+# A track that the network began ends when this many searches in a row disown it.
+_MAX_DENIALS = 2
 # Metres a second squared: more than a hand or an arm gives.
 _MAX_ACCELERATION = 5.0
 
 
 @dataclass(eq=False)
 class _Track:
-    """An object in the fixed frame. `score` is that of the last search that judged it."""
+    """An object in the fixed frame. `score` is that of the last search that judged it.
+
+    `denials` is None for a track that did not begin with the network's labels.
+    """
 
     id: int
     target: Target
     motion: Motion
     score: float
+    denials: int | None
     held: bool = True
 
 
 def _favoured(candidate: Candidate, by: float = _CONTINUITY) -> Candidate:
     return replace(candidate, log_odds=candidate.log_odds + by)
+
+
+def _reconsider(
+    target: Target, frame: Frame, cells: Cells | None, followed: dict[_Track, Candidate]
+) -> None:
+    """Judge the target's `followed` poses with the labels too, in place."""
+    for track in [track for track in followed if track.target is target]:
+        again = _favoured(target.judge(target.own_view(frame), followed[track].fit, cells))
+        if again.log_odds > 0:
+            followed[track] = again
+        if track.denials is not None:
+            track.denials = 0 if again.log_odds > 0 else track.denials + 1
+            if track.denials >= _MAX_DENIALS:
+                del followed[track]
 
 
 class Tracker:
@@ -109,16 +133,17 @@ class Tracker:
         searched = self._due(frame, followed, bool(starts))
         for target in searched:
             cells = target.label(frame)
-            known = [track for track in followed if track.target is target]
-            for track in known:
-                if again := target.reconsider(frame, followed[track], cells, -_CONTINUITY):
-                    followed[track] = _favoured(again)
-            fresh += search_for(target, frame, cells, [followed[track] for track in known])
+            _reconsider(target, frame, cells, followed)
+            known = [each for each in followed.values() if each.target is target]
+            fresh += search_for(target, frame, cells, known)
         contests = hold_contests(frame, [*followed.values(), *fresh])
         accepted = [contest for contest in contests if not rejection(frame, contest)]
 
         detections = []
         for contest, track in self._identify(frame, accepted, followed, expected):
+            is_further = track is None and any(t.target is contest.winner.target for t in followed)
+            if is_further and not starts and contest.winner.log_odds < _NEWCOMER:
+                continue
             is_followed = track in followed and followed[track] is contest.winner
             detections.append(self._advance(frame, contest, track, to_fixed, is_followed))
         seen = {detection.id for detection in detections}
@@ -203,7 +228,8 @@ class Tracker:
         if track is None:
             detection = describe(frame, contest)
             motion = Motion(to_fixed @ detection.pose, self._stamp, target.centre, target.diameter)
-            track = _Track(next(self._ids), target, motion, detection.score)
+            denials = 0 if winner.labelled else None
+            track = _Track(next(self._ids), target, motion, detection.score, denials)
             self._tracks.append(track)
             return replace(detection, id=track.id)
         detection = describe(frame, contest, to_camera @ track.motion.pose)

@@ -2,8 +2,13 @@
 
 import sys
 
+from synpo_ros.settings import TrainSettings
 from synpo_ros.synthesis.demo_part import demo_part
 from synpo_ros.training.train import train
 
 if __name__ == "__main__":
-    print(train(demo_part(), sys.argv[1], report=print).info["self_test"])
+    print(
+        train(demo_part(), sys.argv[1], TrainSettings(samples=120_000), report=print).info[
+            "self_test"
+        ]
+    )
