@@ -52,14 +52,16 @@ def scores(model: Model, subject: Subject, frames: int) -> Iterator[str]:
         shot = capture(rng, stage_frame(rng, subject, CAMERA, layout), CAMERA)
         for found in estimator.estimate(shot.rgb, CAMERA, shot.depth):
             gap, match = nearest(estimator, found, shot)
-            outcomes.append((found.score, gap < SAME_POSE))
+            outcomes.append((found.score, gap < SAME_POSE, layout.look_alikes))
             if gap < SAME_POSE and found.score >= 0.5:
                 truth = model.symmetry.nearest(shot.poses[match], found.pose)
                 inside.append(squared_distance(found, truth, subject.centre) < CHI_SQUARED_95)
-    score, right = np.array(outcomes).T
+    score, right, look_alikes = np.array(outcomes).T
     for low, high in (0.05, 0.5), (0.5, 0.8), (0.8, 0.97), (0.97, 1.0):
         if (band := (score > low) & (score <= high)).any():
             counts = f"{right[band].sum():.0f} of {band.sum()} right"
+            plain = band & (look_alikes == 0)
+            counts += f"; without look-alikes {right[plain].sum():.0f} of {plain.sum()}"
             yield f"scores {low} to {high}: mean {score[band].mean():.2f}, {counts}"
     yield f"truth inside the 95% ellipsoid: {sum(inside)} of {len(inside)}"
 

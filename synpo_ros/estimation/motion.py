@@ -20,7 +20,8 @@ class Motion:
 
     def __init__(self, pose: np.ndarray, stamp: float, centre: np.ndarray, diameter: float) -> None:
         self.pose, self.stamp, self.velocity = pose, stamp, np.zeros(6)
-        self._centre, self._arm = centre, diameter / 3
+        self._centre, self._arms = centre, np.repeat([1, diameter / 3], 3)
+        self._last_surprise = np.zeros(6)
 
     def predict(self, stamp: float) -> np.ndarray:
         return self._moved(self.pose, self.velocity * min(stamp - self.stamp, _LONGEST_PREDICTION))
@@ -35,8 +36,10 @@ class Motion:
         """Take in a pose whose surface is usually `noise` metres off."""
         predicted, elapsed = self.predict(stamp), stamp - self.stamp
         surprise = self.surprise(measured, predicted)
-        size = surprise[:3] @ surprise[:3] + surprise[3:] @ surprise[3:] * self._arm**2
-        gain = min(_LEAST_GAIN + (size / (4 * noise) ** 2) ** 2, 1.0)
+        scaled = surprise * self._arms / (4 * noise)
+        # Two surprises in one direction are motion, even when each is no larger than noise.
+        size = max(scaled @ scaled, 2 * scaled @ self._last_surprise)
+        gain, self._last_surprise = min(_LEAST_GAIN + size**2, 1.0), scaled
         self.pose, self.stamp = self._moved(predicted, gain * surprise), stamp
         if elapsed > _LONGEST_PREDICTION:
             self.velocity = np.zeros(6)

@@ -135,7 +135,9 @@ class Target:
         near = self.settle(self.own_view(frame), pose, None)
         if near.log_odds > 0 and self.likeness.gap(near.fit.pose, pose) < _SMALL_MOVE:
             return near
-        return likeliest([near, self.refine(frame, near.fit.pose)])
+        # The score cannot tell small errors apart, and more steps leave a smaller one.
+        again = self.refine(frame, near.fit.pose)
+        return again if again.log_odds > near.log_odds - 1 else near
 
     def judge(self, frame: Frame, fit: Fit, cells: Cells | None) -> Candidate:
         pictures, pose, view = frame.pictures, fit.pose, fit.view

@@ -241,7 +241,7 @@ class Tracker:
             track.score = max(unaided, min(track.score, detection.score))
         # Following a pose cannot settle a doubt between it and its flips; only a search can.
         score = min(detection.score, track.score)
-        noise = 0.5 * depth_tolerance(frame.pictures, winner.centre[2], target.diameter) / 2
+        noise = 0.5 * depth_tolerance(frame.pictures, winner.centre[2], target.diameter)
         measured = to_fixed @ detection.pose
         if track.held and target.likeness.gap(measured, track.motion.pose) < _SAME_OBJECT / 2:
             track.motion.correct(measured, self._stamp, noise)
