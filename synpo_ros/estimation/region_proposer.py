@@ -94,13 +94,17 @@ class RegionProposer:
         good = np.count_nonzero(supports >= max(self._least, 0.6 * supports.max()))
         return self._distinct(list(poses[np.argsort(-supports)[:good]]))
 
-    def look_closer(self, frame: Frame, starts: list[np.ndarray]) -> tuple[list[np.ndarray], Cells]:
+    def look_closer(self, frame: Frame, pose: np.ndarray) -> Cells:
         """Label again at the network's best scale, now that the distance is roughly known."""
+        centre = transform_points(pose, self._centre)
+        return label_around(frame, self._network, self._likeness.diameter, centre)
+
+    def with_closer_starts(self, cells: Cells, starts: list[np.ndarray]) -> list[np.ndarray]:
+        """Those that the cells from `look_closer` give, then the earlier ones."""
         centre = transform_points(starts[0], self._centre)
-        cells = label_around(frame, self._network, self._likeness.diameter, centre)
         nearby, _ = self._around(cells, np.flatnonzero(cells.objectness > 0.25), centre)
         closer = self._starts(cells, nearby, len(nearby)) if len(nearby) > 3 else []
-        return self._distinct(closer[:2] + starts), cells
+        return self._distinct(closer[:2] + starts)
 
     def _distinct(self, poses: list[np.ndarray]) -> list[np.ndarray]:
         kept: list[np.ndarray] = []

@@ -30,7 +30,7 @@ def search_for(
     found = [flipped for each in known for flipped in search.try_flips(each, [each])]
     explained, duds = [each.fit.pose for each in known], 0
     patience = _PATIENCE_BY_COLOUR if target.by_colour else _PATIENCE
-    patience = _PATIENCE_WITH_BOXES if target.regions is None else patience
+    patience = patience if target.proposer is target.regions else _PATIENCE_WITH_BOXES
     groups = target.proposer.candidates(search.frame, cells, explained)
     for _, starts in zip(range(3 * frame.settings.max_instances + 8), groups, strict=False):
         group = search.try_starts(starts, found[-8:]) if starts else []
@@ -63,10 +63,12 @@ class _Search:
 
     def try_starts(self, starts: list[np.ndarray], others: list[Candidate]) -> list[Candidate]:
         """The poses that one likely instance leads to, and their flips."""
-        search = self
-        if self.target.by_colour and self.target.regions is not None:
-            starts, cells = self.target.regions.look_closer(self.frame, starts)
+        search, regions = self, self.target.regions
+        if self.target.by_colour and regions is not None:
+            cells = regions.look_closer(self.frame, starts[0])
             search = replace(self, cells=cells)
+            if self.target.proposer is regions:
+                starts = regions.with_closer_starts(cells, starts)
         group: list[Candidate] = []
         for start in starts:
             if all(candidate.log_odds < _SURE for candidate in group):

@@ -99,8 +99,10 @@ class Target:
             self._network = make_runner(
                 model.networks["regions"], settings.device, settings.threads
             )
-        if self._network is not None and model.settings.method == "regions":
-            self.regions = RegionProposer(model, self._network, self.surface, self.likeness)
+            # Without depth, a regressor's poses cannot be verified but with the labels' help.
+            if model.settings.method == "regions" or self.by_colour:
+                self.regions = RegionProposer(model, self._network, self.surface, self.likeness)
+        if self.regions is not None and model.settings.method == "regions":
             self.proposer = self.regions
         else:
             module = import_module(f"synpo_ros.estimation.{model.settings.method}_proposer")
