@@ -9,7 +9,7 @@ from synpo_ros.geometry.surface import sample_surface
 
 # In diameters: between sampled points, as the method's authors set it.
 _STEP = 0.05
-_REFERENCE_SHARE, _REFINED = 1 / 5, 5
+_REFERENCE_SHARE, _REFINED = 1 / 20, 20
 
 
 def is_installed() -> bool:
