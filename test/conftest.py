@@ -27,9 +27,9 @@ def driller_model(real_data):
 
 @pytest.fixture(scope="session")
 def rgb_driller_model(real_data):
-    """The same for a camera without depth, or SYNPO_TEST_RGB_MODEL."""
+    """For a camera without depth, on fewer samples to save time; or SYNPO_TEST_RGB_MODEL."""
     given = os.environ.get("SYNPO_TEST_RGB_MODEL")
-    return Path(given or _train_driller(real_data, "rgb", "--upright", "z"))
+    return Path(given or _train_driller(real_data, "rgb", "--upright", "z", "--samples", "110000"))
 
 
 def _train_driller(real_data, sensor, *options):

@@ -15,6 +15,7 @@ from synpo_ros.jit import kernel
 _SHARED = 0.4
 # Log odds granted to each rival: what sets near twins apart shows less in photos than in renders.
 _DOUBT = 0.7
+_NEAR_BY_COLOUR = 0.25  # diameters
 _UNREFINED_SPIN = 0.2  # radians: refinement does not read print
 
 
@@ -29,8 +30,10 @@ class Contest(NamedTuple):
 
     @property
     def rivals(self) -> list[Candidate]:
-        """The losers, but for those that are the winner spun. `spin_variance` speaks for them."""
-        return [each for each in self.entrants[1:] if not self._is_spun(each)]
+        """The losers, but for those whose difference the covariance speaks for."""
+        return [
+            each for each in self.entrants[1:] if not (self._is_spun(each) or self._is_near(each))
+        ]
 
     @property
     def score(self) -> float:
@@ -48,6 +51,12 @@ class Contest(NamedTuple):
         odds = np.exp([each.log_odds + _DOUBT - winner.log_odds for each in spun])
         angles = np.array([rotation_angle(each.fit.pose, winner.fit.pose) for each in spun])
         return _UNREFINED_SPIN**2 + float(odds @ angles**2 / (1 + odds.sum()))
+
+    def _is_near(self, other: Candidate) -> bool:
+        """Colour alone fixes a pose less exactly, so a near miss bears the winner out."""
+        target, pose = self.winner.target, self.winner.fit.pose
+        is_loose = other.target is target and target.by_colour
+        return is_loose and target.likeness.gap(other.fit.pose, pose) < _NEAR_BY_COLOUR
 
     def _is_spun(self, other: Candidate) -> bool:
         target, pose = self.winner.target, self.winner.fit.pose

@@ -74,7 +74,7 @@ class _Search:
             if all(candidate.log_odds < _SURE for candidate in group):
                 group += search._pursue(start, group + others)
         rolled: list[Candidate] = []
-        while group and len(rolled) < _ROLL_ROUNDS:
+        while group and self.frame.depth is not None and len(rolled) < _ROLL_ROUNDS:
             best = likeliest(group)
             if best in rolled or not _PROMISING < best.log_odds < _SURE / 2:
                 break
