@@ -2,7 +2,7 @@
 
     python experiments/real_frames.py DATA FOLDER labelled absent bins still handheld
 
-DATA holds lm, ycbv, bins and video. Models are trained with the defaults and kept in FOLDER, where
+DATA holds lm, lmo, ycbv, bins and video. Models are trained with the defaults and kept in FOLDER, where
 the overlays go too.
 """
 
@@ -56,9 +56,9 @@ class Bench:
         meshes = {key: self.data / source / "models" / mesh_name(key) for key in object_ids}
         return Estimator(self.model(f"{Path(source).name}_{k}", m) for k, m in meshes.items())
 
-    def bin_estimator(self, name: str, sensor: str = "rgbd") -> Estimator:
+    def bin_estimator(self, name: str) -> Estimator:
         meshes = sorted((self.data / "bins" / name).glob(BINS[name][1]))
-        return Estimator(self.model(f"{name}_{mesh.stem}", mesh, sensor) for mesh in meshes)
+        return Estimator(self.model(f"{name}_{mesh.stem}", mesh) for mesh in meshes)
 
     def shots(self, source: str) -> list[Shot]:
         if source not in BINS:
@@ -213,19 +213,19 @@ def lmo_by_colour(bench: Bench) -> Iterator[str]:
         )
 
 
-def brackets_by_colour(bench: Bench) -> Iterator[str]:
-    """Against the poses that depth gives."""
-    with_depth, by_colour = bench.bin_estimator("brackets"), bench.bin_estimator("brackets", "rgb")
-    shots, gaps = bench.shots("brackets"), []
+def bracket_by_colour(bench: Bench) -> Iterator[str]:
+    """Part 1B, against the poses that depth gives."""
+    name, mesh = "brackets_1B_yellow", bench.data / "bins/brackets/models/1B_yellow.ply"
+    with_depth, by_colour = (Estimator(bench.model(name, mesh, each)) for each in ("rgbd", "rgb"))
+    shots, gap = bench.shots("brackets"), with_depth.target(name).likeness.gap
     found = [by_colour.estimate(rgb, camera) for rgb, camera, _ in shots]
-    for shot, own in zip(shots, found, strict=True):
-        for part in with_depth.estimate(*shot):
-            gap = with_depth.target(part.name).likeness.gap
-            # 1A comes in two colours, which its meshes do not show.
-            same = [x for x in own if x.name.split("_")[1] == part.name.split("_")[1]]
-            gaps.append(min((gap(x.pose, part.pose) for x in same), default=math.inf))
-    yield f"{np.count_nonzero(np.less(gaps, 0.1))} of {len(gaps)} parts within 0.1 d"
-    yield f"{sum(map(len, found))} poses; {bench.draw('brackets_rgb', by_colour, shots, found)}"
+    right = [
+        any(gap(x.pose, part.pose) < 0.1 for x in own)
+        for shot, own in zip(shots, found, strict=True)
+        for part in with_depth.estimate(*shot)
+    ]
+    yield f"{sum(right)} of {len(right)} parts within 0.1 d"
+    yield f"{sum(map(len, found))} poses; {bench.draw('bracket_rgb', by_colour, shots, found)}"
 
 
 def grey_cube(bench: Bench) -> Iterator[str]:
@@ -297,7 +297,7 @@ STUDIES: dict[str, Callable[[Bench], Iterator[str]]] = {
         still,
         handheld,
         lmo_by_colour,
-        brackets_by_colour,
+        bracket_by_colour,
         grey_cube,
         driller_files,
     )
