@@ -2,8 +2,8 @@
 
     python experiments/real_frames.py DATA FOLDER labelled absent bins still handheld
 
-DATA holds lm, lmo, ycbv, bins and video. Models are trained with the defaults and kept in FOLDER, where
-the overlays go too.
+DATA holds lm, lmo, ycbv, bins and video. Models are trained with the defaults and kept in FOLDER,
+where the overlays go too.
 """
 
 import math
