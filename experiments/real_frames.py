@@ -18,7 +18,7 @@ import typer
 from synpo_ros import Detection, Estimator, Tracker
 from synpo_ros.evaluation.bop import BopDataset, Label, mesh_name, pose_from_numbers, read_json
 from synpo_ros.evaluation.metrics import add_error, adds_error
-from synpo_ros.evaluation.pose_errors import pose_error, squared_distance
+from synpo_ros.evaluation.pose_errors import CHI_SQUARED_95, pose_error, squared_distance
 from synpo_ros.evaluation.recordings import find_images, image_frames
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.camera_files import read_calibration
@@ -205,7 +205,7 @@ def lmo_by_colour(bench: Bench) -> Iterator[str]:
                     count += 1
                     if error(model.mesh.vertices, found.pose, truth) < 0.3 * model.mesh.diameter:
                         near += 1
-                        inside += squared_distance(found, truth, model.mesh.centre) < 12.592
+                        inside += squared_distance(found, truth, model.mesh.centre) < CHI_SQUARED_95
         false = sum(bool(estimator.estimate(*shot)) for shot in others)
         yield (
             f"object {key}: {near} of {count} poses within 0.3 d, {inside} of those inside the 95% "

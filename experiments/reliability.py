@@ -12,30 +12,24 @@ import numpy as np
 
 from synpo_ros import Detection, Estimator, Tracker
 from synpo_ros.estimation.likeness import SAME_POSE
-from synpo_ros.evaluation.pose_errors import pose_error, squared_distance
+from synpo_ros.evaluation.pose_errors import CHI_SQUARED_95, pose_error, squared_distance
 from synpo_ros.geometry.transforms import invert, make_pose, rotation_from_vector
 from synpo_ros.networks.model import Model
 from synpo_ros.networks.model_file import load_model
-from synpo_ros.rendering.scene import Body, Lighting, Material, Scene
+from synpo_ros.rendering.scene import Material
 from synpo_ros.synthesis.frames import SyntheticFrame, capture, plain_camera
 from synpo_ros.synthesis.scenes import (
     Layout,
-    StagedScene,
     arrange,
     look_at,
     random_layout,
     random_lighting,
+    seen_from,
     stage_frame,
 )
 from synpo_ros.synthesis.subject import Subject
 
 CAMERA = plain_camera()
-CHI_SQUARED_95 = 12.592
-
-
-def view(bodies: list[Body], copies: int, to_camera: np.ndarray, lighting: Lighting) -> StagedScene:
-    seen = [replace(body, pose=to_camera @ body.pose) for body in bodies]
-    return StagedScene(Scene(seen, lighting), [body.pose for body in seen[:copies]])
 
 
 def nearest(estimator: Estimator, found: Detection, shot: SyntheticFrame) -> tuple[float, int]:
@@ -77,7 +71,7 @@ def heaps(model: Model, subject: Subject, count: int, parts: int = 12) -> Iterat
         to_camera = look_at(np.zeros(3), np.array([0, 0, 5.5 * subject.diameter]), 1.35, 0)
         lighting = random_lighting(rng, subject.diameter)
         for left in range(parts, 0, -1):
-            shot = capture(rng, view(bodies, left, to_camera, lighting), CAMERA)
+            shot = capture(rng, seen_from(bodies, left, to_camera, lighting), CAMERA)
             if found := estimator.estimate(shot.rgb, CAMERA, shot.depth):
                 taken = nearest(estimator, found[0], shot)[1]
                 errors.append(pose_error(model, found[0].pose, shot.poses[taken]))
@@ -106,7 +100,9 @@ def wrist_camera(model: Model, subject: Subject, runs: int, frames: int = 60) ->
         for index in range(frames):
             swing = rotation_from_vector([0, 0, math.radians(45) * index / 30])
             to_camera = start @ make_pose(swing, np.zeros(3))
-            shot = capture(rng, view(bodies, 4, to_camera, lighting), CAMERA, stereo=bool(run % 2))
+            shot = capture(
+                rng, seen_from(bodies, 4, to_camera, lighting), CAMERA, stereo=bool(run % 2)
+            )
             found = tracker.update(shot.rgb, CAMERA, shot.depth, index / 30, invert(to_camera))
             for each in found:
                 part = nearest(estimator, each, shot)[1]

@@ -17,6 +17,7 @@ from synpo_ros.evaluation.scaling import SIZES
 from synpo_ros.geometry.image_files import write_image
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.mesh_files import write_ply
+from synpo_ros.synthesis.sensor import in_millimetres
 
 _FACES = 1_000, 100_000, 2_000_000
 _FOLDER_FRAMES = 100
@@ -50,10 +51,7 @@ def time_commands(model: Path, shot: Shot) -> Iterator[tuple[str, Timing]]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         write_image(folder / "rgb" / "0.png", shot.rgb)
-        write_image(
-            folder / "depth" / "0.png",
-            np.rint(1000 * shot.depth * (shot.depth < 65)).astype(np.uint16),
-        )
+        write_image(folder / "depth" / "0.png", in_millimetres(shot.depth))
         words = ["estimate", model, "--rgb", folder / "rgb", "--depth", folder / "depth"]
         words += ["--camera", ",".join(map(str, shot.camera.intrinsics))]
         yield "synpo estimate, 1 frame", _timed(3, *words)

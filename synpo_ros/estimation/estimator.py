@@ -113,7 +113,8 @@ class Estimator:
 
 def rejection(frame: Frame, contest: Contest) -> str | None:
     """Why the contest's winner is withheld, or None if it is not."""
-    if contest.score < frame.settings.min_score or contest.score == 0:
+    score = contest.score
+    if score < frame.settings.min_score or score == 0:
         return contest.weakness()
     if not frame.in_reach(contest.winner.centre):
         return "it is outside the workspace, or beyond max_distance"

@@ -21,8 +21,8 @@ class PointPairMatcher:
     def __init__(self, mesh: Mesh) -> None:
         points, normals, _ = sample_surface(mesh, 5000, np.random.default_rng(0))
         self._model = np.hstack([points, normals]).astype(np.float32)
-        self._step, self._module = _STEP * mesh.diameter, vars(cv2)["ppf_match_3d"]
-        self._detector = self._module.PPF3DDetector(_STEP, _STEP)
+        self._step = _STEP * mesh.diameter
+        self._detector = vars(cv2)["ppf_match_3d"].PPF3DDetector(_STEP, _STEP)
         self._detector.trainModel(self._model)
 
     def search(self, camera: Camera, depth: np.ndarray, max_distance: float) -> list[np.ndarray]:

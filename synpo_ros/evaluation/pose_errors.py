@@ -13,6 +13,8 @@ from synpo_ros.geometry.transforms import (
 )
 from synpo_ros.networks.model import Model
 
+CHI_SQUARED_95 = 12.592  # for six degrees of freedom
+
 
 def nudge(
     rng: np.random.Generator, pose: np.ndarray, centre: np.ndarray, angle: float, distance: float
@@ -33,7 +35,7 @@ def pose_error(model: Model, pose: np.ndarray, truth: np.ndarray) -> tuple[float
 
 
 def squared_distance(detection: Detection, truth: np.ndarray, centre: np.ndarray) -> float:
-    """The squared Mahalanobis distance of the truth: under 12.59 inside the 95% ellipsoid."""
+    """The squared Mahalanobis distance of the truth: under `CHI_SQUARED_95` in its ellipsoid."""
     pose = detection.pose
     middle = transform_points(pose, centre)
     turn = cv2.Rodrigues(truth[:3, :3] @ pose[:3, :3].T)[0].ravel()

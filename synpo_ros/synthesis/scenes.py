@@ -133,6 +133,14 @@ def arrange(rng: np.random.Generator, subject: Subject, layout: Layout) -> list[
     return bodies
 
 
+def seen_from(
+    bodies: list[Body], copies: int, world_to_camera: np.ndarray, lighting: Lighting
+) -> StagedScene:
+    """Arranged bodies, of which the first `copies` are the object, in the optical frame."""
+    seen = [Body(body.shape, world_to_camera @ body.pose, body.material) for body in bodies]
+    return StagedScene(Scene(seen, lighting), [body.pose for body in seen[:copies]])
+
+
 def stage(
     rng: np.random.Generator, subject: Subject, layout: Layout, seen_at: np.ndarray
 ) -> StagedScene:
@@ -144,9 +152,7 @@ def stage(
     level = subject.upright or rng.random() < 0.5
     roll = rng.normal(0, 0.3) if level else rng.uniform(-math.pi, math.pi)
     world_to_camera = look_at(target, seen_at, math.asin(rng.uniform(0.15, 1)), roll)
-    bodies = [Body(body.shape, world_to_camera @ body.pose, body.material) for body in bodies]
-    scene = Scene(bodies, random_lighting(rng, subject.diameter))
-    return StagedScene(scene, [body.pose for body in bodies[: layout.copies]])
+    return seen_from(bodies, layout.copies, world_to_camera, random_lighting(rng, subject.diameter))
 
 
 def stage_frame(

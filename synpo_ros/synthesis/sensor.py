@@ -131,6 +131,11 @@ def _corrupt(
     return out
 
 
+def in_millimetres(depth: np.ndarray) -> np.ndarray:
+    """uint16, as drivers send it; what would not fit is no reading."""
+    return np.rint(depth * 1000 * (depth < 65)).astype(np.uint16)
+
+
 def sense_depth(
     rng: np.random.Generator,
     depth: np.ndarray,
