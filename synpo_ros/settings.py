@@ -45,7 +45,7 @@ class Settings:
     """How poses are estimated."""
 
     device: str = setting("auto", _DEVICE)
-    threads: int = setting(0, "CPU threads for the networks; 0 takes up to four cores.")
+    threads: int = setting(0, "CPU threads for a search; 0 takes up to four cores.")
     min_score: float = setting(0.5, "Poses less likely than this to be right are withheld.")
     max_instances: int = setting(64, "The most poses of one model in a frame.")
     max_distance: float = setting(3.0, "Nothing is sought beyond this depth, in metres.")

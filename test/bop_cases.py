@@ -7,6 +7,7 @@ from synpo_ros.evaluation.bop import Label
 from synpo_ros.evaluation.bop_writer import BopWriter
 from synpo_ros.evaluation.results import Answer, Estimate
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
+from synpo_ros.geometry.image_files import read_colour
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry import Symmetry, about_point, turns_about
 from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
@@ -78,3 +79,9 @@ def imperfect_answer(frame):
             Estimate(label.object_id, pose, 0.9 - 0.1 * slot - 0.01 * n) for n in range(copies)
         ]
     return Answer(estimates, 0.25)
+
+
+def visible_mask(frame, index):
+    """Where a frame's label is seen, if the data set says."""
+    path = frame.folder / "mask_visib" / f"{frame.image_id:06d}_{index:06d}.png"
+    return read_colour(path)[..., 0] > 0 if path.exists() else None

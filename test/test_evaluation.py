@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from bop_cases import CAMERA, OBJECTS, imperfect_answer, write_dataset
+from bop_cases import CAMERA, OBJECTS, imperfect_answer, visible_mask, write_dataset
 
 from synpo_ros import SynpoError
 from synpo_ros.evaluation.bop import BopDataset
@@ -181,8 +181,8 @@ def test_the_writer_resumes_and_keeps_what_is_there(dataset, copy):
             writer.write_objects({1: OBJECTS[2]})
     first, *_, last = frames = BopDataset(copy).frames
     assert [frame.image_id for frame in frames] == [0, 1, 2, 3, 7]
-    assert (camera, last.read_mask(0)) == (CAMERA, None)
-    assert first.read_mask(2).any()
+    assert (camera, visible_mask(last, 0)) == (CAMERA, None)
+    assert visible_mask(first, 2).any()
     np.testing.assert_allclose(last.read()[2], depth * 10, atol=6e-4)
 
 

@@ -17,6 +17,7 @@ from synpo_ros.networks.model_file import load_model, save_model
 from synpo_ros.synthesis.frames import plain_camera
 from synpo_ros.training.finetune import finetune, split_frames
 from synpo_ros.training.stored_tiles import StoredTiles, find_instances
+from synpo_ros.training.tile_batches import REGIONS_FRAMING
 
 CAMERA = plain_camera(320, 240)
 
@@ -49,13 +50,7 @@ def barely_trained(method):
     if method == "regions":
         return model
     trainer = import_module(f"synpo_ros.training.{method}_method").train_networks
-    networks, arrays, info = trainer(model.mesh, model.symmetry, model.settings, None)
-    return replace(
-        model,
-        networks=model.networks | networks,
-        arrays=model.arrays | arrays,
-        info=model.info | info,
-    )
+    return model.with_parts(trainer(model, lambda name: None))
 
 
 def instances_in(folder):
@@ -64,12 +59,12 @@ def instances_in(folder):
 
 def test_tiles_have_labels_that_agree_with_their_depth(labelled):
     instance, rng = instances_in(labelled)[0], np.random.default_rng(0)
-    tiles = [StoredTiles(demo_model().mesh, [instance])(rng) for _ in range(8)]
-    assert np.median([tile.mask.sum() for tile in tiles]) > 500
-    for tile in (tile for tile in tiles if tile.mask.sum() > 500):
-        expected = transform_points(instance.pose, tile.coordinates[tile.mask])[:, 2]
-        assert np.median(np.abs(tile.depth[tile.mask] - expected)) < 0.001
-        red, _, blue = np.median(tile.rgb[tile.mask], axis=0)
+    tiles = [StoredTiles(demo_model().mesh, [instance], REGIONS_FRAMING)(rng) for _ in range(8)]
+    assert np.median([(tile.copies == 0).sum() for tile in tiles]) > 500
+    for tile in (tile for tile in tiles if (tile.copies == 0).sum() > 500):
+        expected = transform_points(instance.pose, tile.coordinates[tile.copies == 0])[:, 2]
+        assert np.median(np.abs(tile.depth[tile.copies == 0] - expected)) < 0.001
+        red, _, blue = np.median(tile.rgb[tile.copies == 0], axis=0)
         assert red > 3 * blue  # the part is orange
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bop_cases import visible_mask
 from typer.testing import CliRunner
 
 from synpo_ros.cli.main import app
@@ -41,7 +42,7 @@ def test_labels_masks_and_depth_agree(settings):
         for index, label in enumerate(frame.labels):
             expected, seen = (
                 render_depth(dataset.mesh(1), label.pose, camera),
-                frame.read_mask(index),
+                visible_mask(frame, index),
             )
             assert seen.sum() / max((expected > 0).sum(), 1) == pytest.approx(
                 label.visibility, abs=0.01

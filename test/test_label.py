@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+from bop_cases import visible_mask
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -105,7 +106,7 @@ def test_printing_then_labelling_makes_a_bop_set(part, tmp_path):
     assert len(frames) == len(list((out / "overlays").iterdir())) == 2
     for frame, (_, truth) in zip(frames, taken, strict=True):
         np.testing.assert_allclose(frame.labels[0].pose, truth, atol=0.01)
-        assert frame.read_mask(0).sum() > 1000
+        assert visible_mask(frame, 0).sum() > 1000
     with pytest.raises(SynpoError, match="times what the board says"):
         run(*step, "--square", 27 * 1.2, "--marker", 20 * 1.2)
 

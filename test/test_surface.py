@@ -7,7 +7,9 @@ from scipy.spatial.distance import pdist
 
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.mesh import Mesh, sphere_directions
-from synpo_ros.geometry.surface import has_real_colours, resting_rotations, sample_surface, simplify
+from synpo_ros.geometry.resting import resting_rotations
+from synpo_ros.geometry.simplification import simplify
+from synpo_ros.geometry.surface import has_real_colours, sample_surface
 from synpo_ros.geometry.topology import area_vectors
 from synpo_ros.geometry.transforms import make_pose, random_rotations
 from synpo_ros.rendering.raster import render_depth

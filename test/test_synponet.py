@@ -168,7 +168,9 @@ def test_proposals_outvote_a_stray_look_and_slide_onto_the_depth(mesh):
     pixels = 4 * np.argwhere(depth[::4, ::4])[:, ::-1]
     points = pixel_rays(pixels, camera) * depth[pixels[:, 1], pixels[:, 0], None]
     ones = np.ones(len(pixels))
-    cells = Cells(pixels, points, ones * (4 * 5 / 300) ** 2, ones, np.zeros((len(ones), 64)))
+    cells = Cells(
+        pixels, points, ones * (4 * 5 / 300) ** 2, ones, np.zeros((len(ones), 64)), 0 * ones
+    )
     model = Model("part", mesh, Symmetry.none(), TrainSettings(), {}, surface_arrays(mesh))
     proposer = RegressionProposer(model, erring := Erring(truth, mesh.centre))
     frame = Frame(np.zeros((240, 320, 3), np.uint8), camera, depth, Settings())

@@ -50,7 +50,8 @@ def inspect(
 
 def _inspect_mesh(path: Path, units: str | None) -> tuple["Mesh", Facts]:
     from synpo_ros.geometry.mesh_files import load_mesh_and_unit, unit_name
-    from synpo_ros.geometry.surface import has_real_colours, simplify
+    from synpo_ros.geometry.simplification import simplify
+    from synpo_ros.geometry.surface import has_real_colours
     from synpo_ros.geometry.symmetry_search import find_symmetry
     from synpo_ros.networks.model import MAX_MODEL_FACES
     from synpo_ros.synthesis.subject import with_trusted_colours
@@ -91,9 +92,7 @@ def _shape_facts(mesh: "Mesh") -> Facts:
     return {
         "size_mm": (1000 * (mesh.bounds[1] - mesh.bounds[0])).round(2).tolist(),
         "diameter_mm": round(1000 * mesh.diameter, 2),
-        "centre_mm": (
-            (1000 * mesh.centre).round(2) + 0.0
-        ).tolist(),  # adding 0.0 turns -0.0 into it
+        "centre_mm": ((1000 * mesh.centre).round(2) + 0.0).tolist(),  # no -0.0
     }
 
 

@@ -15,6 +15,7 @@ from synpo_ros.estimation.detection import Detection
 from synpo_ros.evaluation.recordings import RecordedFrame
 from synpo_ros.files import replacing
 from synpo_ros.geometry.image_files import IMAGE_SUFFIXES, write_image
+from synpo_ros.geometry.transforms import rotation_vector
 from synpo_ros.networks.pose_targets import quaternion_from_turn
 
 Record = dict[str, Any]
@@ -29,7 +30,7 @@ def frame_record(frame: RecordedFrame, detections: Sequence[Detection]) -> Recor
     found = []
     for detection in detections:
         pose = frame.camera_to_header @ detection.pose
-        w, x, y, z = quaternion_from_turn(cv2.Rodrigues(pose[:3, :3])[0].ravel()).tolist()
+        w, x, y, z = quaternion_from_turn(rotation_vector(pose[:3, :3])).tolist()
         found.append(
             {
                 "name": detection.name,

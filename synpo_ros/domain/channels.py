@@ -59,11 +59,18 @@ def _fill_shape(depth: np.ndarray, focal: float, out: np.ndarray) -> None:
             out[7, row, inner + 1] = np.float32(2) * bulge / (abs(bulge) + np.float32(8))
 
 
+def colour_input(rgb: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """(COLOUR_CHANNELS, H, W) float32."""
+    out = np.empty((COLOUR_CHANNELS, *rgb.shape[:2]), np.float32) if out is None else out
+    planes = *cv2.split(rgb), pencil(rgb, PENCIL_RADIUS, PENCIL_OFFSET)
+    _fill_colour(tuple(plane.ravel() for plane in planes), out.reshape(COLOUR_CHANNELS, -1))
+    return out
+
+
 def network_input(rgb: np.ndarray, depth: np.ndarray | None, focal: float) -> np.ndarray:
     """(CHANNELS, H, W) float32; `focal` is in pixels. Without depth, its channels are 0."""
     out = np.empty((CHANNELS, *rgb.shape[:2]), np.float32)
-    planes = *cv2.split(rgb), pencil(rgb, PENCIL_RADIUS, PENCIL_OFFSET)
-    _fill_colour(tuple(plane.ravel() for plane in planes), out.reshape(CHANNELS, -1))
+    colour_input(rgb, out[:COLOUR_CHANNELS])
     if depth is None:
         out[COLOUR_CHANNELS:] = 0
     else:

@@ -3,15 +3,13 @@
 import numpy as np
 
 from synpo_ros.estimation.cells import Cells
-from synpo_ros.estimation.triples import Triple, length, minus, row, times, unit
+from synpo_ros.estimation.triples import Triple, minus, row, times, unit
 from synpo_ros.jit import helper, kernel
 from synpo_ros.networks.region_table import RegionTable, look_up
 from synpo_ros.rendering.raster import move_back
 
 # In diameters.
 ON_SURFACE, _HIT = 0.05, 0.017
-# Without depth, a cell's distance is known from its scale to within this factor.
-SCALE_RANGE = 1.55
 
 
 @helper
@@ -48,23 +46,11 @@ def locate(table: RegionTable, pose: np.ndarray, point: Triple, traced: float) -
 
 
 @kernel
-def match_cells(
-    table: RegionTable, cells: Cells, pose: np.ndarray, traced: float, scale_range: float
-) -> np.ndarray:
-    """For each cell, the network's chance of the region that the pose puts there; -1 if none.
-
-    Without depth, a cell counts if its distance is the pose's to within `scale_range`.
-    """
+def match_cells(table: RegionTable, cells: Cells, pose: np.ndarray, traced: float) -> np.ndarray:
+    """For each cell, the network's chance of the region that the pose puts there; -1 if none."""
     chances = np.full(len(cells.points), -1.0)
-    box, shape = table.box, table.gaps.shape
-    sides = shape[0] * box[3] / 2, shape[1] * box[3] / 2, shape[2] * box[3] / 2
-    middle = box[0] + sides[0], box[1] + sides[1], box[2] + sides[2]
-    away = minus(middle, move_back(pose, (0.0, 0.0, 0.0)))
     for i in range(len(chances)):
-        point = row(cells.points, i)
-        if traced and not 1 / scale_range < length(point) / length(away) < scale_range:
-            continue
-        region, gap = look_up(table, locate(table, pose, point, traced))
+        region, gap = look_up(table, locate(table, pose, row(cells.points, i), traced))
         if gap < ON_SURFACE:
             chances[i] = cells.regions[i, region]
     return chances

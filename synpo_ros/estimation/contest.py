@@ -15,7 +15,6 @@ from synpo_ros.jit import kernel
 _SHARED = 0.4
 # Log odds granted to each rival: what sets near twins apart shows less in photos than in renders.
 _DOUBT = 0.7
-_NEAR_BY_COLOUR = 0.25  # diameters
 _UNREFINED_SPIN = 0.2  # radians: refinement does not read print
 
 
@@ -53,10 +52,9 @@ class Contest(NamedTuple):
         return _UNREFINED_SPIN**2 + float(odds @ angles**2 / (1 + odds.sum()))
 
     def _is_near(self, other: Candidate) -> bool:
-        """Colour alone fixes a pose less exactly, so a near miss bears the winner out."""
         target, pose = self.winner.target, self.winner.fit.pose
-        is_loose = other.target is target and target.by_colour
-        return is_loose and target.likeness.gap(other.fit.pose, pose) < _NEAR_BY_COLOUR
+        is_loose = other.target is target and target.near_miss > 0
+        return is_loose and target.likeness.gap(other.fit.pose, pose) < target.near_miss
 
     def _is_spun(self, other: Candidate) -> bool:
         target, pose = self.winner.target, self.winner.fit.pose

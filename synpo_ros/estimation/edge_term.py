@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from synpo_ros.estimation.guide import Guide, chance_seen, inside_odds
 from synpo_ros.estimation.least_squares import add_wish, allow_slack
 from synpo_ros.estimation.pictures import Pictures, colour_at, depth_at, is_inside, project
 from synpo_ros.estimation.triples import Triple
@@ -16,6 +17,7 @@ _SAMPLES = 2 * REACH + 1
 _INDEPENDENT = 40.0
 _BINS = 12
 _MISREGISTRATION = 0.0012  # radians
+_INSIDE = 2.5  # pixels of a close-up: where to ask whether an outline is the object's own
 
 
 @kernel
@@ -98,22 +100,31 @@ def _colour_counts(edges: np.ndarray, lines: np.ndarray, colours: np.ndarray) ->
 
 @kernel
 def match_edges(
-    pictures: Pictures, edges: np.ndarray, pose: np.ndarray, step: float, clearance: float
+    pictures: Pictures,
+    edges: np.ndarray,
+    pose: np.ndarray,
+    step: float,
+    clearance: float,
+    guide: Guide,
 ) -> np.ndarray:
     """(L, 4): the index into `edges`, the column and row of its match, and the match's weight."""
     lines, colours = read_lines(pictures, edges, pose, step, clearance)
     counts = _colour_counts(edges, lines, colours)
-    matches = np.empty((len(lines), 4))
+    matches, is_guided = np.empty((len(lines), 4)), len(guide.silhouette) > 0
     strength, odds = np.empty(_SAMPLES - 1), np.empty(_SAMPLES - 1)
     for line in range(len(lines)):
         edge = int(lines[line, 0])
         sides, best, total = 1.0, 1, 0.0
+        x, y, nx, ny = lines[line, 1], lines[line, 2], edges[edge, 3], edges[edge, 4]
         for gap in range(_SAMPLES - 1):
             if edges[edge, 5]:
                 # The odds that the samples up to this gap are the object's and the rest are not.
                 colour = _bin(colours, line, gap)
                 inner = counts[colour, 0] / (counts[colour, 0] + counts[colour, 1])
                 sides *= (0.25 + inner) / (1.25 - inner)
+                if is_guided:
+                    away = (gap - REACH) * step
+                    sides *= inside_odds(guide, x + away * nx, y + away * ny, step)
             strength[gap] = contrast(colours, line, gap)
             nearness = 1 / (1 + ((gap + 0.5 - REACH) / 3) ** 2)
             odds[gap] = sides * nearness * (min(strength[gap], 0.25) ** 2 + 1e-4)
@@ -123,10 +134,11 @@ def match_edges(
         best = min(max(round(_middle(colours, line, best)), 1), _SAMPLES - 3)
         peak, offset = strength[best], (_middle(colours, line, best) + 0.5 - REACH) * step
         certainty = (odds[best - 1] + odds[best] + odds[best + 1]) / total
-        matches[line, 0] = edge
-        matches[line, 1] = lines[line, 1] + offset * edges[edge, 3]
-        matches[line, 2] = lines[line, 2] + offset * edges[edge, 4]
-        matches[line, 3] = certainty**2 * peak**2 / (peak**2 + 0.03**2) * (1 + edges[edge, 5]) / 2
+        weight = certainty**2 * peak**2 / (peak**2 + 0.03**2) * (1 + edges[edge, 5]) / 2
+        if is_guided:
+            inside = offset - edges[edge, 5] * _INSIDE / guide.placing[0]
+            weight *= chance_seen(guide, x + inside * nx, y + inside * ny)
+        matches[line] = float(edge), x + offset * nx, y + offset * ny, weight
     return matches
 
 

@@ -9,7 +9,7 @@ from synpo_ros.domain.edge_images import round_mask
 from synpo_ros.estimation.cells import Cells
 from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.likeness import Likeness
-from synpo_ros.estimation.regression import slide_onto_depth
+from synpo_ros.estimation.regression import is_ahead, slide_onto_depth
 from synpo_ros.estimation.sightings import Sighting, find_sightings
 from synpo_ros.estimation.surface import Surface
 from synpo_ros.networks.edges_coding import EdgeCoder, Variant
@@ -19,19 +19,18 @@ from synpo_ros.settings import Settings
 
 _ROLLS = 4  # the network errs differently on a turned picture, so several are pooled
 _STARTS = 4
-_ALIKE = 0.12  # diameters
 
 
 class EdgesProposer:
     """The `regions` network gives a box and a mask; the pose interpreter gives the poses."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(
+        self, model: Model, settings: Settings, surface: Surface, likeness: Likeness
+    ) -> None:
         self._variant = Variant(**model.info["edges"])
         self._coder = EdgeCoder(self._variant, model.mesh, model.symmetry)
         self._network = make_runner(model.networks["edges"], settings.device, settings.threads)
-        surface = Surface.from_arrays(model.arrays)
-        self._hull, self._usual_area = surface.rough, surface.usual_area
-        self._likeness = Likeness(self._hull.vertices, self._hull.diameter, model.symmetry)
+        self._hull, self._usual_area, self._likeness = surface.rough, surface.usual_area, likeness
         rolls = _ROLLS if self._variant.side and model.settings.upright == "any" else 1
         self._rolls = [2 * math.pi * index / rolls for index in range(rolls)]
 
@@ -53,16 +52,9 @@ class EdgesProposer:
             return []
         zooms = [variant.zoom_in(view, roll) for roll in self._rolls]
         images = np.stack([variant.network_input(view.through(zoom)) for zoom in zooms])
-        distinct: list[np.ndarray] = []
-        for seen in self._coder.decode(self._network(images), zooms, 6 * _STARTS):
-            pose = outer.to_optical(seen)
-            is_ahead = pose[2] @ np.append(self._coder.centre, 1) > 0.7 * self._hull.diameter
-            if is_ahead and all(self._likeness.gap(pose, other) > _ALIKE for other in distinct):
-                distinct.append(pose)
-            if len(distinct) == _STARTS:
-                break
-        return distinct
+        seen = self._coder.decode(self._network(images), zooms, 6 * _STARTS)
+        poses = (pose for pose in map(outer.to_optical, seen) if is_ahead(self._hull, pose))
+        return self._likeness.distinct(poses, _STARTS)
 
 
-def make_proposer(model: Model, settings: Settings) -> EdgesProposer:
-    return EdgesProposer(model, settings)
+make_proposer = EdgesProposer

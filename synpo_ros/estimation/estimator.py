@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from synpo_ros.errors import SynpoError
+from synpo_ros.estimation.colour_target import ColourTarget
 from synpo_ros.estimation.contest import Contest, hold_contests
 from synpo_ros.estimation.detection import Detection
 from synpo_ros.estimation.frame import Frame
@@ -21,6 +22,7 @@ from synpo_ros.geometry.transforms import checked_pose, make_pose, rotation_from
 from synpo_ros.networks.archive import reporting_damage
 from synpo_ros.networks.model import Model
 from synpo_ros.networks.model_file import load_model
+from synpo_ros.networks.threads import side_by_side, thread_count
 from synpo_ros.settings import Settings
 
 # Of the poses that look alike, the one nearest to this is reported. It is an odd turn, so that an
@@ -60,10 +62,11 @@ class Estimator:
             self.models[model.name] = model
         if not self.models:
             raise SynpoError("no model was given: make one with `synpo train`")
-        self._targets = {}
+        self._targets, self._threads = {}, thread_count(self.settings.threads)
         for name, model in self.models.items():
             with reporting_damage(name, "model"):
-                self._targets[name] = Target(model, self.settings, self.models.values())
+                kind = ColourTarget if model.settings.sensor == "rgb" else Target
+                self._targets[name] = kind(model, self.settings, self.models.values())
 
     def estimate(
         self,
@@ -99,11 +102,11 @@ class Estimator:
 
     def search(self, frame: Frame, names: Collection[str] | None = None) -> list[Contest]:
         """Every pose that was considered, before any is rejected."""
-        targets = map(self.target, self.models if names is None else names)
-        found = [
-            each for target in targets for each in search_for(target, frame, target.label(frame))
-        ]
-        return hold_contests(frame, found)
+        targets = [self.target(name) for name in (self.models if names is None else names)]
+        found = side_by_side(
+            lambda target: search_for(target, frame, target.label(frame)), targets, self._threads
+        )
+        return hold_contests(frame, [each for own in found for each in own])
 
     def target(self, name: str) -> Target:
         if name not in self._targets:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synpo_ros.estimation.edge_term import REACH, contrast, read_lines
+from synpo_ros.estimation.guide import Guide, silhouette_at
 from synpo_ros.estimation.pictures import (
     Pictures,
     colour_at,
@@ -141,6 +142,21 @@ def weigh_edges(pictures: Pictures, fit: Fit, distance: float, diameter: float) 
         (missing + 4) / total,
         ridges / (ridge_count + 30),
     )
+
+
+@kernel
+def weigh_silhouette(pictures: Pictures, fit: Fit, guide: Guide) -> float:
+    """How much likelier the network finds the object just inside the outline than just outside."""
+    pose, view, _, _ = fit
+    total, count, reach = 0.0, 8, 1.5 / guide.placing[0]
+    for edge in view.edges:
+        if edge[5]:
+            x, y = project(pictures, move(pose, edge[0], edge[1], edge[2]))
+            for side in -1, 1:
+                logit = silhouette_at(guide, x + side * reach * edge[3], y + side * reach * edge[4])
+                total -= side / (1 + math.exp(-logit))
+            count += 1
+    return total / count
 
 
 @kernel

@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from synpo_ros.domain.channels import network_input
+from synpo_ros.domain.channels import colour_input, network_input
 from synpo_ros.estimation.pictures import Pictures
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.frame_checks import check_frame
@@ -19,6 +19,7 @@ from synpo_ros.settings import Settings
 LEVEL_RATIO = math.sqrt(2)
 _NO_DEPTH = np.zeros((0, 0), np.float32)
 _SQUARE_ENOUGH = 0.02
+_GREY = 110, 110, 110
 
 
 class Level:
@@ -29,7 +30,7 @@ class Level:
 
     @cached_property
     def channels(self) -> np.ndarray:
-        """The `regions` network's input."""
+        """A network's input, without the channels of depth if there is none."""
         return self._filter(slice(None), slice(None))
 
     def channels_in(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
@@ -40,8 +41,9 @@ class Level:
         return self.channels[:, rows, columns]
 
     def _filter(self, rows: slice, columns: slice) -> np.ndarray:
-        depth = self.depth[rows, columns] if self.depth.size else None
-        return network_input(self._rgb[rows, columns], depth, self.camera.fx)
+        if not self.depth.size:
+            return colour_input(self._rgb[rows, columns])
+        return network_input(self._rgb[rows, columns], self.depth[rows, columns], self.camera.fx)
 
 
 @kernel
@@ -106,12 +108,13 @@ class Frame:
             self._levels[index] = Level(camera, rgb, depth)
         return self._levels[index]
 
-    def seen_by(self, other: Camera) -> np.ndarray:
-        """The colour image of a camera that differs from this one only in its intrinsics."""
-        index = max(int(math.log(self.camera.fx / other.fx, LEVEL_RATIO)), 0)
-        rgb = self._colour(index)
-        warp = other.K @ np.linalg.inv(self.camera.resized(*rgb.shape[1::-1]).K)
-        return cv2.warpAffine(rgb, warp[:2], (other.width, other.height))
+    def close_up(self, intrinsics: np.ndarray, side: int) -> np.ndarray:
+        """The square colour image of a camera that differs from this one only in its intrinsics."""
+        index = max(int(math.log(self.camera.fx / intrinsics[0], LEVEL_RATIO)), 0)
+        own = self.level(index).camera.intrinsics
+        scale = intrinsics[:2] / own[:2]
+        warp = np.column_stack([np.diag(scale), intrinsics[2:] - scale * own[2:]])
+        return cv2.warpAffine(self._colour(index), warp, (side, side), borderValue=_GREY)
 
     def without_depth(self) -> "Frame":
         """The frame as a colour-only model sees it."""

@@ -1,5 +1,7 @@
 """How far apart two poses of one object are, up to its symmetry."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from synpo_ros.estimation.triples import dot, length, minus, times, unit
@@ -9,6 +11,7 @@ from synpo_ros.rendering.raster import move
 
 # Poses nearer than this, in diameters, count as the same; a pose this near the truth is right.
 SAME_POSE = 0.1
+_DISTINCT = 0.12
 
 
 @kernel
@@ -36,3 +39,13 @@ class Likeness:
         """The mean distance that the surface moves between the two, in diameters."""
         pose = self._symmetry.nearest(pose, other)
         return _mean_shift(self._probes, pose, other, self._slack) / self.diameter
+
+    def distinct(self, poses: Iterable[np.ndarray], most: int) -> list[np.ndarray]:
+        """The first few that are not like an earlier one."""
+        kept: list[np.ndarray] = []
+        for pose in poses:
+            if all(self.gap(pose, each) > _DISTINCT for each in kept):
+                kept.append(pose)
+            if len(kept) == most:
+                break
+        return kept

@@ -1,9 +1,8 @@
 """Predicts and smooths the motion of one tracked object."""
 
-import cv2
 import numpy as np
 
-from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
+from synpo_ros.geometry.transforms import make_pose, rotation_from_vector, rotation_vector
 
 # The share of a surprise that is believed, even when it is no larger than noise.
 _LEAST_GAIN = 0.2
@@ -29,7 +28,7 @@ class Motion:
     def surprise(self, measured: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """(6,): the shift of the centre, and the turn, from one pose to the other."""
         change = measured[:3] - predicted[:3]
-        turn = cv2.Rodrigues(measured[:3, :3] @ predicted[:3, :3].T)[0].ravel()
+        turn = rotation_vector(measured[:3, :3] @ predicted[:3, :3].T)
         return np.concatenate([change[:, :3] @ self._centre + change[:, 3], turn])
 
     def correct(self, measured: np.ndarray, stamp: float, noise: float) -> None:

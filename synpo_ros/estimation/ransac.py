@@ -1,72 +1,27 @@
 """From labelled cells to poses: three-point RANSAC around one seed cell, with or without depth."""
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
-from synpo_ros.estimation.cell_matching import ON_SURFACE, SCALE_RANGE, locate
+from synpo_ros.estimation.cell_matching import ON_SURFACE, locate
 from synpo_ros.estimation.cells import Cells
-from synpo_ros.estimation.least_squares import add_wish, damped_system, take_step
+from synpo_ros.estimation.label_term import MODES, Jury, add_label_term, summon
+from synpo_ros.estimation.least_squares import damped_system, take_step
 from synpo_ros.estimation.triangles import align, lift
-from synpo_ros.estimation.triples import cross, dot, length, minus, row, times, unit
+from synpo_ros.estimation.triples import length, minus, row
 from synpo_ros.jit import helper, kernel
 from synpo_ros.networks.region_table import RegionTable, look_up
-from synpo_ros.rendering.raster import move
 
-_DRAWS, _HYPOTHESES, _JUDGES, _KEPT = 2500, 160, 96, 10
-_MODES = 4
+_DRAWS, _HYPOTHESES, _KEPT = 2500, 160, 10
 # Drawing stops early once a pose has this share of all the votes, or if none is near to enough.
 _LANDSLIDE, _EARLY_HYPOTHESES, _EARLY_DRAWS = 0.55, 40, 800
 # In diameters: how well two distances must agree, and how far apart three points must be.
 _AGREEMENT, _SEPARATION = 0.06, 0.1
-
-
-class _Jury(NamedTuple):
-    """A sample of the cells around the seed, nearest first.
-
-    Attributes:
-        votes: (N, regions), what a pose gains by putting each region on the cell.
-        modes, odds: (N, _MODES), the likeliest regions and their chances.
-        near_seed: How many of the cells are probably on the seed's instance.
-        traced: See `locate`.
-    """
-
-    points: np.ndarray
-    votes: np.ndarray
-    modes: np.ndarray
-    odds: np.ndarray
-    near_seed: int
-    diameter: float
-    traced: float
-
-
-@kernel
-def _summon(
-    cells: Cells, nearby: np.ndarray, near_seed: int, diameter: float, traced: float
-) -> _Jury:
-    stride = max(len(nearby) / _JUDGES, 1.0)
-    count = int(len(nearby) / stride)
-    points, votes = np.empty((count, 3)), np.empty((count, cells.regions.shape[1]), np.float32)
-    modes, odds = np.zeros((count, _MODES), np.int64), np.zeros((count, _MODES))
-    for i in range(count):
-        cell = nearby[int(i * stride)]
-        points[i, 0], points[i, 1], points[i, 2] = row(cells.points, cell)
-        weight = cells.areas[cell] * cells.objectness[cell] * stride
-        for region in range(votes.shape[1]):
-            chance, place = cells.regions[cell, region], _MODES
-            votes[i, region] = weight * math.sqrt(chance)
-            while place > 0 and chance > odds[i, place - 1]:
-                if place < _MODES:
-                    modes[i, place], odds[i, place] = modes[i, place - 1], odds[i, place - 1]
-                place -= 1
-            if place < _MODES:
-                modes[i, place], odds[i, place] = region, chance
-    return _Jury(points, votes, modes, odds, max(int(near_seed / stride), 1), diameter, traced)
+# Without depth, a cell's distance is known from its scale to within this factor.
+_SCALE_RANGE = 1.45
 
 
 @helper
-def _support(table: RegionTable, jury: _Jury, pose: np.ndarray, stride: int) -> float:
+def _support(table: RegionTable, jury: Jury, pose: np.ndarray, stride: int) -> float:
     total = 0.0
     for i in range(0, len(jury.points), stride):
         region, gap = look_up(table, locate(table, pose, row(jury.points, i), jury.traced))
@@ -75,40 +30,12 @@ def _support(table: RegionTable, jury: _Jury, pose: np.ndarray, stride: int) -> 
 
 
 @kernel
-def _refit(table: RegionTable, jury: _Jury, pose: np.ndarray) -> None:
+def _refit(table: RegionTable, jury: Jury, pose: np.ndarray) -> None:
     """Move the pose to suit all the cells whose labels roughly agree with it."""
-    anchors, centre = table.anchors, row(jury.points, 0)
+    centre = row(jury.points, 0)
     for _ in range(3 if jury.traced else 2):
         system = damped_system(jury.diameter)
-        for i in range(len(jury.points)):
-            seen = row(jury.points, i)
-            here, total, mean = locate(table, pose, seen, jury.traced), 0.0, (0.0, 0.0, 0.0)
-            for mode in range(_MODES):
-                region, nearest, best = jury.modes[i, mode], np.inf, here
-                for image in range(anchors.shape[1]):
-                    anchor = (
-                        anchors[region, image, 0],
-                        anchors[region, image, 1],
-                        anchors[region, image, 2],
-                    )
-                    gap = dot(minus(anchor, here), minus(anchor, here))
-                    if gap < nearest:
-                        nearest, best = gap, anchor
-                weight = (
-                    jury.odds[i, mode] * max(1 - nearest / (0.25 * jury.diameter) ** 2, 0.0) ** 2
-                )
-                mean, total = minus(mean, times(best, -weight)), total + weight
-            if total > 0:
-                placed = move(pose, mean[0] / total, mean[1] / total, mean[2] / total)
-                if jury.traced:
-                    # An error in the image. One in metres would shrink as the object came nearer.
-                    seen = times(unit(seen), length(placed))
-                ray, arm, error = unit(placed), minus(placed, centre), minus(seen, placed)
-                across, weight = unit((ray[2], 0.0, -ray[0])), total / (0.05 * jury.diameter) ** 2
-                add_wish(system, arm, across, dot(error, across), weight)
-                add_wish(system, arm, cross(ray, across), dot(error, cross(ray, across)), weight)
-                if not jury.traced:
-                    add_wish(system, arm, ray, dot(error, ray), weight)
+        add_label_term(system, table, jury, pose, centre)
         take_step(system, pose, centre)
 
 
@@ -121,7 +48,7 @@ def _draw(state: np.ndarray) -> float:
 
 @helper
 def _draw_triangle(
-    anchors: np.ndarray, jury: _Jury, state: np.ndarray, model: np.ndarray, seen: np.ndarray
+    anchors: np.ndarray, jury: Jury, state: np.ndarray, model: np.ndarray, seen: np.ndarray
 ) -> bool:
     """Try for three cells, and anchors of their regions that could be where the cells are."""
     odds, tolerance = jury.odds, _AGREEMENT * jury.diameter
@@ -131,7 +58,7 @@ def _draw_triangle(
             _draw(state) * (odds[cell, 0] + odds[cell, 1] + odds[cell, 2] + odds[cell, 3]),
             0,
         )
-        while mode < _MODES - 1 and luck > odds[cell, mode]:
+        while mode < MODES - 1 and luck > odds[cell, mode]:
             luck -= odds[cell, mode]
             mode += 1
         seen[corner, 0], seen[corner, 1], seen[corner, 2] = row(jury.points, cell)
@@ -157,7 +84,7 @@ def _draw_triangle(
     if not jury.traced:
         return True
     expected = length(row(seen, 0))
-    return 1 / SCALE_RANGE < lift(model, seen, _draw(state) - 0.5) / expected < SCALE_RANGE
+    return 1 / _SCALE_RANGE < lift(model, seen, _draw(state) - 0.5) / expected < _SCALE_RANGE
 
 
 @kernel
@@ -178,7 +105,7 @@ def hypothesise(
         traced: See `locate`.
         enough: The least support that is of use.
     """
-    jury = _summon(cells, nearby, near_seed, diameter, traced)
+    jury = summon(cells, nearby, near_seed, diameter, traced)
     poses, supports = np.zeros((_KEPT, 4, 4)), np.zeros(_KEPT)
     pose, model, seen, state = np.eye(4), np.empty((3, 3)), np.empty((3, 3)), np.ones(1, np.uint64)
     tried, stride = 0, 1 + len(jury.points) // (32 if traced else 64)

@@ -6,6 +6,7 @@ import numpy as np
 
 from synpo_ros.estimation.depth_term import add_depth_term
 from synpo_ros.estimation.edge_term import REACH, add_edge_term, match_edges
+from synpo_ros.estimation.guide import NO_GUIDE, Guide, chance_seen
 from synpo_ros.estimation.least_squares import damped_system, take_step
 from synpo_ros.estimation.pictures import Pictures, depth_tolerance, project, shifted
 from synpo_ros.estimation.surface import Hull, Surface
@@ -41,7 +42,7 @@ APPROACH = (
 )
 APPROACH_WITHOUT_DEPTH = tuple(Stage(False, 100, 0.0, 0, reach, 3) for reach in (0.11, 0.06))
 SETTLE = (Stage(True, 300, 0.04, 0, 0.04, 2),)
-EVERYWHERE = np.zeros((0, 3))
+_NEAR_SEEN = 7.0  # pixels of a close-up
 
 
 class Fit(NamedTuple):
@@ -63,15 +64,15 @@ def edge_step(pictures: Pictures, distance: float, reach: float) -> float:
 
 
 @kernel
-def _within(
-    pictures: Pictures, samples: np.ndarray, pose: np.ndarray, discs: np.ndarray
+def _uncovered(
+    pictures: Pictures, samples: np.ndarray, pose: np.ndarray, guide: Guide
 ) -> np.ndarray:
-    """The rows of `samples` whose points appear in one of the discs."""
-    kept = np.zeros(len(samples), np.bool_)
+    """The rows of `samples` whose points appear near where the network sees the object."""
+    kept, reach = np.zeros(len(samples), np.bool_), _NEAR_SEEN / guide.placing[0]
     for i in range(len(samples)):
         x, y = project(pictures, move(pose, samples[i, 0], samples[i, 1], samples[i, 2]))
-        for disc in range(len(discs)):
-            kept[i] |= (x - discs[disc, 0]) ** 2 + (y - discs[disc, 1]) ** 2 < discs[disc, 2] ** 2
+        for across, down in (0.0, 0.0), (reach, 0.0), (-reach, 0.0), (0.0, reach), (0.0, -reach):
+            kept[i] |= chance_seen(guide, x + across, y + down) > 0.2
     return samples[kept]
 
 
@@ -81,20 +82,20 @@ def _run_stage(
     hull: Hull,
     pose: np.ndarray,
     stage: Stage,
-    uncovered: np.ndarray,
+    guide: Guide,
     offset: np.ndarray,
 ) -> tuple[View, np.ndarray]:
     view = take_view(hull, pose, stage.points, stage.edge_reach > 0)
-    if len(uncovered):
-        points = _within(pictures, view.points, pose, uncovered)
-        view = View(points, _within(pictures, view.edges, pose, uncovered), view.area)
+    if len(guide.silhouette):
+        points = _uncovered(pictures, view.points, pose, guide)
+        view = View(points, _uncovered(pictures, view.edges, pose, guide), view.area)
     size, system = hull.diameter, damped_system(hull.diameter)
     for _ in range(stage.rounds if len(view.points) else 0):
         distance = move(pose, hull.centre[0], hull.centre[1], hull.centre[2])[2]
         reach = max(stage.depth_reach * size, 2 * depth_tolerance(pictures, distance, size))
         step = edge_step(pictures, distance, stage.edge_reach * size)
         matches = match_edges(
-            shifted(pictures, offset), view.edges, pose, step, reach + 0.05 * size
+            shifted(pictures, offset), view.edges, pose, step, reach + 0.05 * size, guide
         )
         moved = 0.0
         for _ in range(2):
@@ -114,16 +115,10 @@ def refine(
     surface: Surface,
     pose: np.ndarray,
     stages: tuple[Stage, ...],
-    uncovered: np.ndarray = EVERYWHERE,
+    guide: Guide = NO_GUIDE,
 ) -> Fit:
-    """`uncovered` is (N, 3): the column, row and radius of discs outside which nothing is used."""
     pose, offset = np.array(pose, np.float64, order="C"), np.zeros(2)
     for stage in stages:
         hull = surface.fine if stage.fine else surface.rough
-        view, system = _run_stage(pictures, hull, pose, stage, uncovered, offset)
+        view, system = _run_stage(pictures, hull, pose, stage, guide, offset)
     return Fit(pose, view, system, offset)
-
-
-def approach_stages(pictures: Pictures) -> tuple[Stage, ...]:
-    """The stages that bring a pose from about 20 degrees and 0.15 diameters off to nearly right."""
-    return APPROACH if len(pictures.depth) else APPROACH_WITHOUT_DEPTH

@@ -13,7 +13,7 @@ from synpo_ros.estimation.sightings import Sighting, find_sightings
 from synpo_ros.estimation.surface import Hull, Surface
 from synpo_ros.estimation.view import take_view
 from synpo_ros.geometry.camera import Camera
-from synpo_ros.geometry.transforms import make_pose, transform_points
+from synpo_ros.geometry.transforms import make_pose, nearest_rotation, transform_points
 from synpo_ros.geometry.zoom import Zoom, covering_zooms
 from synpo_ros.jit import kernel
 from synpo_ros.networks.model import Model
@@ -47,11 +47,11 @@ class Regressor(Protocol):
 
 
 class RegressionProposer:
-    def __init__(self, model: Model, regressor: Regressor) -> None:
-        self.regressor, self._symmetry = regressor, model.symmetry
-        surface = Surface.from_arrays(model.arrays)
+    def __init__(
+        self, model: Model, regressor: Regressor, surface: Surface, likeness: Likeness
+    ) -> None:
+        self.regressor, self._symmetry, self._likeness = regressor, model.symmetry, likeness
         self._hull, self._usual_area = surface.rough, surface.usual_area
-        self._likeness = Likeness(self._hull.vertices, self._hull.diameter, model.symmetry)
 
     def candidates(
         self, frame: Frame, cells: Cells | None, explained: Sequence[np.ndarray] = ()
@@ -68,7 +68,7 @@ class RegressionProposer:
         for sighting in sightings:
             if (whole := self.regressor.frame_camera) is not None:
                 poses = self.regressor.regress(rgb, camera, covering_zooms(whole, camera), sighting)
-                yield from ([pose] for pose in poses if self._is_ahead(pose))
+                yield from ([pose] for pose in poses if is_ahead(self._hull, pose))
             elif sighting and (poses := self.look(frame, sighting)):
                 yield poses
 
@@ -89,11 +89,7 @@ class RegressionProposer:
     def _around(self, frame: Frame, zoom: Zoom, sighting: Sighting) -> list[np.ndarray]:
         zooms = [zoom.moved(*look) for look in _LOOKS]
         poses = self.regressor.regress(frame.rgb, frame.camera, zooms, sighting)
-        return [pose for pose in poses if self._is_ahead(pose)]
-
-    def _is_ahead(self, pose: np.ndarray) -> bool:
-        """A network answers something for any picture, even a pose around the camera."""
-        return bool(transform_points(pose, self._hull.centre)[2] > 0.7 * self._hull.diameter)
+        return [pose for pose in poses if is_ahead(self._hull, pose)]
 
     def _gaps(self, pose: np.ndarray, others: list[np.ndarray]) -> list[float]:
         """Distance along the ray is left out: it is the least sure, and depth corrects it."""
@@ -107,10 +103,13 @@ class RegressionProposer:
         typical = int(gaps.sum(1).argmin())
         alike = np.flatnonzero(gaps[typical] < _ALIKE)
         mean = np.mean([self._symmetry.nearest(poses[i], poses[typical]) for i in alike], axis=0)
-        left, _, right = np.linalg.svd(mean[:3, :3])
-        rotation = (left * (1, 1, np.linalg.det(left @ right))) @ right
-        centre = self._hull.centre
+        rotation, centre = nearest_rotation(mean), self._hull.centre
         return make_pose(rotation, transform_points(mean, centre) - rotation @ centre)
+
+
+def is_ahead(hull: Hull, pose: np.ndarray) -> bool:
+    """A network answers something for any picture, even a pose around the camera."""
+    return bool(transform_points(pose, hull.centre)[2] > 0.7 * hull.diameter)
 
 
 def slide_onto_depth(frame: Frame, hull: Hull, pose: np.ndarray) -> np.ndarray:

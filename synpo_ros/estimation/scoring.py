@@ -41,6 +41,8 @@ CLUES = {
     "recognised": Clue("labels", 0.85, 4.0, "the network does not see the object there"),
     "agreement": Clue("labels", 2.3, 2.5, "the network sees other parts of the object there"),
     "size": Clue("search", math.log(80), 1.8, "it is too small in the image to be sure of"),
+    "conviction": Clue("search", 0.86, 12.0, "the network doubts that it is the object"),
+    "outlined": Clue("search", 0.55, 6.0, "the network sees another outline there"),
 }
 # What is at hand to judge with. Each set has its own weights.
 MEANS = (
@@ -59,27 +61,46 @@ def prior_weights() -> np.ndarray:
     return np.column_stack([np.full(len(MEANS), _USUAL_LOG_ODDS), weights])
 
 
-def weigh_labels(cells: Cells, chances: np.ndarray, area: float) -> tuple[float, float]:
-    """How much of `area` the network sees the object in, and how well its regions agree.
+class LabelEvidence(NamedTuple):
+    """What the network says of a pose.
 
-    Args:
-        chances: From `match_cells`.
-        area: Of the surface that depth confirms, in squared diameters.
+    Attributes:
+        area: In which it sees the object, of the pose's silhouette, in squared diameters.
+        agreement: How well its regions there agree.
+        conviction, outlined: For a close-up: the usual objectness, and from `weigh_silhouette`.
     """
+
+    area: float = 0.0
+    agreement: float = 0.0
+    conviction: float = 0.0
+    outlined: float = 0.0
+
+
+NO_LABELS = LabelEvidence()
+
+
+def weigh_labels(cells: Cells, chances: np.ndarray) -> LabelEvidence:
+    """`chances` is from `match_cells`."""
     on = np.flatnonzero(chances >= 0)
     weights = cells.areas[on] * cells.objectness[on]
     total = weights.sum() + 1e-9
-    return min(total / (area + 1e-9), 1.0), weights @ np.log(REGIONS * chances[on] + 0.1) / total
+    return LabelEvidence(total, weights @ np.log(REGIONS * chances[on] + 0.1) / total)
 
 
 def gather_clues(
     depth: DepthEvidence,
     edges: EdgeEvidence,
     colour: tuple[float, float],
-    labels: tuple[float, float],
+    labels: LabelEvidence,
+    area: float,
     span: float,
 ) -> np.ndarray:
-    """A 1, then how far each of `CLUES` is from its usual value. `span` is in pixels."""
+    """A 1, then how far each of `CLUES` is from its usual value.
+
+    Args:
+        area: Of the pose's silhouette, in squared diameters.
+        span: Its diameter in pixels.
+    """
     values = (
         math.log(depth.confirmed + 0.01),
         depth.closeness,
@@ -90,9 +111,12 @@ def gather_clues(
         edges.drawn,
         edges.ridges,
         *colour,
-        *labels,
+        min(labels.area / (area * depth.confirmed + 1e-9), 1.0),
+        labels.agreement,
         # A frame has far more places for something small to match by chance.
         math.log(min(span, 160.0)),
+        labels.conviction,
+        labels.outlined,
     )
     return np.concatenate([[1.0], values - _USUAL])
 

@@ -1,7 +1,7 @@
 """Which of one model's proposals are worth refining, and when a search has found all it will."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from synpo_ros.geometry.transforms import invert, rotation_from_vector, transfor
 _SURE, _PROMISING, _HOPELESS = 4.0, -5.0, -9.0
 _FLIPS_REFINED, _FLIP_MARGIN = 3, 5.0
 _ROLLS, _ROLL_ROUNDS = (-0.6, 0.6), 2  # the first in radians
-# Proposals come likeliest first, so a search ends when this many since the last find have led to
-# nothing promising, and one more for each instance found. Boxes come in a less telling order.
-_PATIENCE, _PATIENCE_BY_COLOUR, _PATIENCE_WITH_BOXES = 3, 4, 20
 
 
 def search_for(
@@ -29,8 +26,6 @@ def search_for(
     search = _Search(target, target.own_view(frame), cells)
     found = [flipped for each in known for flipped in search.try_flips(each, [each])]
     explained, duds = [each.fit.pose for each in known], 0
-    patience = _PATIENCE_BY_COLOUR if target.by_colour else _PATIENCE
-    patience = patience if target.proposer is target.regions else _PATIENCE_WITH_BOXES
     groups = target.proposer.candidates(search.frame, cells, explained)
     for _, starts in zip(range(3 * frame.settings.max_instances + 8), groups, strict=False):
         group = search.try_starts(starts, found[-8:]) if starts else []
@@ -40,7 +35,8 @@ def search_for(
             duds = 0
         elif not group or best.log_odds < _PROMISING:
             duds += 1
-        if duds >= patience + len(explained):
+        # Each instance that is found earns one more try.
+        if duds >= target.patience + len(explained):
             break
     return found
 
@@ -63,16 +59,10 @@ class _Search:
 
     def try_starts(self, starts: list[np.ndarray], others: list[Candidate]) -> list[Candidate]:
         """The poses that one likely instance leads to, and their flips."""
-        search, regions = self, self.target.regions
-        if self.target.by_colour and regions is not None:
-            cells = regions.look_closer(self.frame, starts[0])
-            search = replace(self, cells=cells)
-            if self.target.proposer is regions:
-                starts = regions.with_closer_starts(cells, starts)
         group: list[Candidate] = []
         for start in starts:
             if all(candidate.log_odds < _SURE for candidate in group):
-                group += search._pursue(start, group + others)
+                group += self._pursue(start, group + others)
         rolled: list[Candidate] = []
         while group and self.frame.depth is not None and len(rolled) < _ROLL_ROUNDS:
             best = likeliest(group)
@@ -80,9 +70,9 @@ class _Search:
                 break
             rolled.append(best)
             for start in _rolled(best):
-                group += search._pursue(start, group)
+                group += self._pursue(start, group)
         if group and (best := likeliest(group)).log_odds > _PROMISING:
-            group += search.try_flips(best, group)
+            group += self.try_flips(best, group)
         return group
 
     def try_flips(self, best: Candidate, others: list[Candidate]) -> list[Candidate]:

@@ -49,8 +49,14 @@ def find_sightings(
 ) -> Iterator[Sighting]:
     """Groups of cells that touch in space and are no larger than the object, the densest first.
 
-    Such a group may spill onto a neighbour, so groups that are also of one colour follow.
+    Such a group may spill onto a neighbour, so groups that are also of one colour follow. A
+    close-up is of one instance already.
     """
+    if frame.depth is None:
+        for own in cells.select(cells.objectness > _MIN_OBJECTNESS).by_close_up():
+            if own.objectness @ own.areas > _MIN_AREA * usual_area:
+                yield Sighting(own.pixels, own.widths(frame.camera.fx, diameter))
+        return
     surest = np.argsort(-cells.objectness, kind="stable")[:_MAX_CELLS]
     cells = cells.select(surest[cells.objectness[surest] > _MIN_OBJECTNESS])
     points, worth = cells.points / diameter, cells.objectness * cells.areas / usual_area

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from synpo_ros.estimation.likeness import Likeness
 from synpo_ros.estimation.regression import RegressionProposer
 from synpo_ros.estimation.sightings import Sighting
+from synpo_ros.estimation.surface import Surface
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.zoom import Zoom
 from synpo_ros.networks.model import Model
@@ -32,5 +34,7 @@ class SynpoNetRegressor:
         ]
 
 
-def make_proposer(model: Model, settings: Settings) -> RegressionProposer:
-    return RegressionProposer(model, SynpoNetRegressor(model, settings))
+def make_proposer(
+    model: Model, settings: Settings, surface: Surface, likeness: Likeness
+) -> RegressionProposer:
+    return RegressionProposer(model, SynpoNetRegressor(model, settings), surface, likeness)

@@ -7,26 +7,39 @@ from typing import Protocol
 
 import numpy as np
 
-from synpo_ros.errors import SynpoError
-from synpo_ros.estimation.cells import Cells, label_all_scales, label_by_depth
+from synpo_ros.estimation.cells import Cells
+from synpo_ros.estimation.depth_labeller import DepthLabeller
 from synpo_ros.estimation.evidence import weigh_colour, weigh_depth, weigh_edges
 from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.likeness import Likeness
-from synpo_ros.estimation.refinement import EVERYWHERE, SETTLE, Fit, approach_stages, refine
+from synpo_ros.estimation.refinement import APPROACH, APPROACH_WITHOUT_DEPTH, SETTLE, Fit, refine
 from synpo_ros.estimation.region_proposer import RegionProposer
-from synpo_ros.estimation.scoring import MEANS, gather_clues, prior_weights, weigh_labels
+from synpo_ros.estimation.region_solver import RegionSolver
+from synpo_ros.estimation.scoring import (
+    MEANS,
+    NO_LABELS,
+    LabelEvidence,
+    gather_clues,
+    prior_weights,
+    weigh_labels,
+)
 from synpo_ros.estimation.surface import Surface
 from synpo_ros.estimation.twins import Twins
 from synpo_ros.geometry.transforms import make_pose, transform_points
 from synpo_ros.networks.model import Model, checked_table
-from synpo_ros.networks.runtime import Runner, make_runner
 from synpo_ros.settings import Settings
 
 # In diameters: what the last stage of refinement can correct by itself.
 _SMALL_MOVE = 0.015
-# Without depth, further starts: nearer and farther by these shares of the distance.
-_SLIDES = -0.06, 0.06
-_UNCOVERED_RADIUS, _UNCOVERED_OBJECTNESS = 2.0, 0.35  # the first in widths of a cell
+# Without depth, starts are moved along the line of sight by these shares of the distance.
+_SLIDES = 0.0, -0.06, 0.06
+# Edges cannot save a pose if the camera sees through this share of it.
+_MOST_SEEN_THROUGH = 0.25
+_PATIENCE_WITH_BOXES = 20  # they come in a less telling order
+
+
+class Labeller(Protocol):
+    def label(self, frame: Frame) -> Cells: ...
 
 
 class Proposer(Protocol):
@@ -75,12 +88,18 @@ class Candidate:
 
 
 class Target:
-    """A colour-only model reads no depth, so that it works alike on parts that depth cannot see."""
+    """For a camera with depth. It can follow a pose without, but not find one.
+
+    Attributes:
+        trust: The share of a lead over a rival pose that counts.
+        near_miss: In diameters. A rival that is nearer bears the winner out.
+        patience: A search ends when this many proposals in a row have led to nothing promising.
+    """
+
+    by_colour, trust, near_miss, patience = False, 1.0, 0.0, 3
 
     def __init__(self, model: Model, settings: Settings, others: Iterable[Model] = ()) -> None:
-        self.model, self.by_colour = model, model.settings.sensor == "rgb"
-        # The share of a lead over a rival pose that counts: colour alone is more often misled.
-        self.trust = 0.5 if self.by_colour else 1.0
+        self.model = model
         self.twins = Twins(model, others)
         self.surface = Surface.from_arrays(model.arrays)
         self.centre, self.diameter = self.surface.fine.centre, self.surface.fine.diameter
@@ -92,41 +111,33 @@ class Target:
         )
         self.weights = checked_table(model.arrays, "score_weights", float, *prior_weights().shape)
         self.covariance_scales = checked_table(model.arrays, "covariance_scale", float, len(MEANS))
-        self._network: Runner | None = None
-        self.regions: RegionProposer | None = None
-        self.proposer: Proposer
-        if "regions" in model.networks:
-            self._network = make_runner(
-                model.networks["regions"], settings.device, settings.threads
-            )
-            # Without depth, a regressor's poses cannot be verified but with the labels' help.
-            if model.settings.method == "regions" or self.by_colour:
-                self.regions = RegionProposer(model, self._network, self.surface, self.likeness)
-        if self.regions is not None and model.settings.method == "regions":
-            self.proposer = self.regions
+        self.labeller = self._make_labeller(settings) if "regions" in model.info else None
+        # Without depth, a regressor's poses cannot be verified but with the labels' help.
+        reads_regions = model.settings.method == "regions" or (self.labeller and self.by_colour)
+        self.solver = RegionSolver(model, self.surface, self.likeness) if reads_regions else None
+        if self.solver and model.settings.method == "regions":
+            self.proposer = self._make_proposer(self.solver)
         else:
             module = import_module(f"synpo_ros.estimation.{model.settings.method}_proposer")
-            self.proposer = module.make_proposer(model, settings)
+            self.proposer = module.make_proposer(model, settings, self.surface, self.likeness)
+            self.patience = _PATIENCE_WITH_BOXES
+
+    def _make_labeller(self, settings: Settings) -> Labeller:
+        return DepthLabeller(self.model, settings, self.diameter)
+
+    def _make_proposer(self, solver: RegionSolver) -> Proposer:
+        return RegionProposer(solver)
 
     @property
     def needs_depth(self) -> bool:
         """To be found; following a pose works from colour alone."""
-        return self._network is not None and not self.by_colour
+        return self.labeller is not None and not self.by_colour
 
     def gap_up_to_spin(self, pose: np.ndarray, other: np.ndarray) -> float:
         return self.likeness.gap(self.spin.nearest(pose, other) if self.spin else pose, other)
 
     def label(self, frame: Frame) -> Cells | None:
-        if self._network is None:
-            return None
-        if self.by_colour:
-            return label_all_scales(frame.without_depth(), self._network, self.diameter)
-        if frame.depth is None:
-            raise SynpoError(
-                f"the model {self.model.name} needs depth, and the frame has none: give it depth, "
-                "or train with --sensor rgb"
-            )
-        return label_by_depth(frame, self._network, self.diameter)
+        return self.labeller.label(self.own_view(frame)) if self.labeller else None
 
     def refine(self, frame: Frame, pose: np.ndarray) -> Candidate:
         frame = self.own_view(frame)
@@ -142,44 +153,48 @@ class Target:
         return again if again.log_odds > near.log_odds - 1 else near
 
     def judge(self, frame: Frame, fit: Fit, cells: Cells | None) -> Candidate:
+        if cells is None or self.solver is None:
+            return self._weigh(frame, fit, None)
+        return self._weigh(frame, fit, weigh_labels(cells, self.solver.match(cells, fit.pose)))
+
+    def _weigh(self, frame: Frame, fit: Fit, labels: LabelEvidence | None) -> Candidate:
         pictures, pose, view = frame.pictures, fit.pose, fit.view
         centre = pose[:3, :3] @ self.centre + pose[:3, 3]
         depth, shown = weigh_depth(pictures, view.points, pose, self.diameter)
         edges = weigh_edges(pictures, fit, centre[2], self.diameter)
         colour = weigh_colour(pictures.rgb, self.surface.paint, fit, shown)
-        means, labels = {"colour"} if frame.depth is None else {"colour", "depth"}, (0.0, 0.0)
-        if cells is not None and self.regions is not None:
-            area = view.area * depth.confirmed
-            means |= {"labels", "search"} if self.by_colour else {"labels"}
-            labels = weigh_labels(cells, self.regions.match(cells, pose), area)
+        means = {"colour"} if frame.depth is None else {"colour", "depth"}
+        if labels is not None:
+            means |= {"labels", "search"} if frame.depth is None else {"labels"}
         span = pictures.fx * self.diameter / min(max(centre[2], 1e-3), 1e6)
-        clues, level = gather_clues(depth, edges, colour, labels, span), MEANS.index(means)
+        clues, level = (
+            gather_clues(depth, edges, colour, labels or NO_LABELS, view.area, span),
+            MEANS.index(means),
+        )
         log_odds = float(self.weights[level] @ clues) if len(shown) >= 10 else -np.inf
         return Candidate(self, fit, clues, level, log_odds, depth.visible, centre, shown)
 
     def own_view(self, frame: Frame) -> Frame:
-        return frame.without_depth() if self.by_colour else frame
+        return frame
 
     def approach(self, frame: Frame, start: np.ndarray, cells: Cells | None) -> Candidate:
-        pictures, starts = frame.pictures, [start]
+        """From about 20 degrees and 0.15 diameters off to nearly right."""
+        pictures, surface = frame.pictures, self.surface
         if frame.depth is None:
             # Edges pull a pose sideways far more surely than along the line of sight.
             centre = transform_points(start, self.centre)
-            starts += [make_pose(start[:3, :3], start[:3, 3] + share * centre) for share in _SLIDES]
-        stages, uncovered = approach_stages(pictures), self._uncovered(frame, cells)
-        fits = [refine(pictures, self.surface, each, stages, uncovered) for each in starts]
-        return likeliest(self.judge(frame, fit, cells) for fit in fits)
-
-    def settle(self, frame: Frame, pose: np.ndarray, cells: Cells | None) -> Candidate:
-        fit = refine(frame.pictures, self.surface, pose, SETTLE, self._uncovered(frame, cells))
+            starts = [make_pose(start[:3, :3], start[:3, 3] + share * centre) for share in _SLIDES]
+            fits = [refine(pictures, surface, each, APPROACH_WITHOUT_DEPTH) for each in starts]
+            return likeliest(self.judge(frame, fit, cells) for fit in fits)
+        fit = refine(pictures, surface, start, APPROACH[:-1])
+        depth, _ = weigh_depth(pictures, fit.view.points, fit.pose, self.diameter)
+        if depth.seen_through < _MOST_SEEN_THROUGH:
+            fit = refine(pictures, surface, fit.pose, APPROACH[-1:])
         return self.judge(frame, fit, cells)
 
-    def _uncovered(self, frame: Frame, cells: Cells | None) -> np.ndarray:
-        """Without depth, only the network can tell which parts of the object something covers."""
-        if cells is None or self.regions is None or not self.by_colour:
-            return EVERYWHERE
-        radii = _UNCOVERED_RADIUS * cells.widths(frame.camera.fx, self.diameter)
-        return np.column_stack([cells.pixels, radii])[cells.objectness > _UNCOVERED_OBJECTNESS]
+    def settle(self, frame: Frame, pose: np.ndarray, cells: Cells | None) -> Candidate:
+        fit = refine(frame.pictures, self.surface, pose, SETTLE)
+        return self.judge(frame, fit, cells)
 
 
 def likeliest(candidates: Iterable[Candidate]) -> Candidate:

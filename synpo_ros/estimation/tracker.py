@@ -213,7 +213,7 @@ class Tracker:
         allowed = depth_tolerance(frame.pictures, distance, target.diameter)
         allowed += _MAX_ACCELERATION * elapsed**2 / 2
         allowed += np.linalg.norm(track.motion.velocity[:3]) * (self._stamp - track.motion.stamp)
-        return frame.depth is None or bool(receded < allowed)
+        return target.own_view(frame).depth is None or bool(receded < allowed)
 
     def _advance(
         self,

@@ -69,10 +69,8 @@ def _moments(path: Path, settings: BagSettings) -> Iterator[tuple[Any, Any, Any,
             if topic == depth:
                 pair = pairer.add_depth(message)
             else:
-                pair, colours = (
-                    pairer.add_colour(message) if depth else (message, None),
-                    colours + 1,
-                )
+                pair = pairer.add_colour(message) if depth else (message, None)
+                colours += 1
             if pair is not None:
                 pairs += 1
                 yield pair[0], infos[info], pair[1], infos.get(depth_info or "")

@@ -14,8 +14,13 @@ from synpo_ros.evaluation.boards import MIN_MARKERS, Board
 from synpo_ros.files import write_atomically
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.surface import resting_rotations
-from synpo_ros.geometry.transforms import make_pose, rotation_between, rotation_from_vector
+from synpo_ros.geometry.resting import resting_rotations
+from synpo_ros.geometry.transforms import (
+    make_pose,
+    named_axis,
+    rotation_between,
+    rotation_from_vector,
+)
 from synpo_ros.synthesis.edge_views import CadEdges
 
 MARGIN = 0.008  # metres of white around the board
@@ -36,7 +41,7 @@ def place_on_board(
     """
     if up not in ("x", "y", "z", "-x", "-y", "-z"):
         raise SynpoError(f"up is {up!r}, but must be x, y, z, -x, -y or -z")
-    axis = np.eye(3)["xyz".index(up[-1])] * (-1 if up[0] == "-" else 1)
+    axis = named_axis(up)
     upwards = resting_rotations(mesh)[0][:, 2]
     upward = upwards[np.argmax(upwards @ axis)]
     if (tilt := np.degrees(np.arccos(min(upward @ axis, 1)))) > 5:

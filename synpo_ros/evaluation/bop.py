@@ -68,11 +68,6 @@ class BopFrame:
             raise SynpoError(f"{self._image('depth')} is not of the size of its colour image")
         return rgb, Camera(self.K, rgb.shape[1], rgb.shape[0]), depth
 
-    def read_mask(self, index: int) -> np.ndarray | None:
-        """Where `labels[index]` is seen, if the data set says."""
-        path = self.folder / "mask_visib" / f"{self.image_id:06d}_{index:06d}.png"
-        return read_colour(path)[..., 0] > 0 if path.exists() else None
-
     def _image(self, kind: str) -> Path:
         paths = [self.folder / kind / f"{self.image_id:06d}{end}" for end in IMAGE_SUFFIXES]
         return next((path for path in paths if path.exists()), paths[0])

@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.transforms import rotation_angle, transform_points
+from synpo_ros.geometry.transforms import nearest_rotation, rotation_angle, transform_points
 from synpo_ros.jit import kernel
 from synpo_ros.rendering.overlay import image_window
 from synpo_ros.rendering.raster import move, render_depth
@@ -60,6 +60,8 @@ class Gauge:
         mspd, _ = _least_worst(self._points, camera.K @ estimate[:3], camera.K @ twins[:, :3], True)
         apart = np.linalg.norm(transform_points(estimate - truth, self.mesh.centre))
         adds = adds_error(self._points, estimate, truth) if apart < self.diameter else math.inf
+        # Some data sets' labels are not quite rotations, and would be degrees off themselves.
+        angle = rotation_angle(nearest_rotation(estimate), nearest_rotation(twins[twin]))
         return PoseErrors(
             add=add_error(self._points, estimate, truth) / self.diameter,
             adds=adds / self.diameter,
@@ -67,7 +69,7 @@ class Gauge:
             mspd=mspd * 640 / camera.width,
             vsd=None if depth is None else self._vsd(estimate, truth, camera, depth),
             metres=float(np.linalg.norm(estimate[:3, 3] - twins[twin, :3, 3])),
-            degrees=math.degrees(rotation_angle(_squared_up(estimate), _squared_up(twins[twin]))),
+            degrees=math.degrees(angle),
         )
 
     def _vsd(
@@ -96,12 +98,6 @@ def adds_error(points: np.ndarray, estimate: np.ndarray, truth: np.ndarray) -> f
     """ADD-S: the mean distance, in metres, from each true point to the nearest estimated one."""
     tree = cKDTree(transform_points(estimate, points), balanced_tree=False)
     return float(tree.query(transform_points(truth, points))[0].mean())
-
-
-def _squared_up(pose: np.ndarray) -> np.ndarray:
-    """The nearest true rotation: without it, some data sets' labels are degrees off themselves."""
-    left, _, right = np.linalg.svd(pose[:3, :3])
-    return left @ right
 
 
 @kernel

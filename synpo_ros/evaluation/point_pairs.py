@@ -36,9 +36,8 @@ class PointPairMatcher:
         poses = self._detector.match(sampled, _REFERENCE_SHARE, 0.004)[:_REFINED]
         if not poses:
             return []
-        refined = vars(cv2)["ppf_match_3d_ICP"](30).registerModelToScene(self._model, scene, poses)[
-            1
-        ]
+        icp = vars(cv2)["ppf_match_3d_ICP"](30)
+        refined = icp.registerModelToScene(self._model, scene, poses)[1]
         return [np.array(each.pose) for each in refined]
 
 

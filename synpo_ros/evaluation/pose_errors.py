@@ -1,6 +1,5 @@
 """Making and measuring small errors of a pose, about the object's centre."""
 
-import cv2
 import numpy as np
 
 from synpo_ros.estimation.detection import Detection
@@ -9,6 +8,7 @@ from synpo_ros.geometry.transforms import (
     make_pose,
     rotation_angle,
     rotation_from_vector,
+    rotation_vector,
     transform_points,
 )
 from synpo_ros.networks.model import Model
@@ -38,7 +38,7 @@ def squared_distance(detection: Detection, truth: np.ndarray, centre: np.ndarray
     """The squared Mahalanobis distance of the truth: under `CHI_SQUARED_95` in its ellipsoid."""
     pose = detection.pose
     middle = transform_points(pose, centre)
-    turn = cv2.Rodrigues(truth[:3, :3] @ pose[:3, :3].T)[0].ravel()
+    turn = rotation_vector(truth[:3, :3] @ pose[:3, :3].T)
     error = np.concatenate([transform_points(truth, centre) - middle, turn])
     covariance = moved_covariance(detection.covariance, middle - pose[:3, 3])
     return float(error @ np.linalg.solve(covariance, error))

@@ -10,89 +10,14 @@ from scipy.spatial.transform import Rotation
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.surface import sample_surface
 from synpo_ros.geometry.transforms import transform_points
-from synpo_ros.jit import kernel
+from synpo_ros.geometry.triangle_grid import REACH, SPAN, make_grid, nearest_faces
 
-# Lengths are in diameters.
-_REACH = 0.025  # the farthest that a triangle is looked up, and the slack of a near-symmetry
-_CELLS = 50  # per side of the lookup grid
-_SPAN = 1.0  # no point is farther from the centroid
 _PROBES = 12000
 _COLOUR_SLACK = 48
 
 # (distance, cosine between normals, share of the area that may be unmatched)
 _CAD_SLACK = (0.01, np.cos(np.radians(20)), 0.0005)
 _SCAN_SLACK = (0.015, np.cos(np.radians(45)), 0.03)
-
-
-@kernel
-def _fill_cells(corners, normals, starts, members):  # type: ignore[no-untyped-def]
-    """Count the triangles within reach of each cell; given room in `members`, list them."""
-    size = 2 * _SPAN / _CELLS
-    low, high = np.empty(3, np.int64), np.empty(3, np.int64)
-    for face in range(len(corners)):
-        a, b, c, n = corners[face, 0], corners[face, 1], corners[face, 2], normals[face]
-        for k in range(3):
-            low[k] = max(int((min(a[k], b[k], c[k]) - _REACH + _SPAN) / size), 0)
-            high[k] = min(int((max(a[k], b[k], c[k]) + _REACH + _SPAN) / size) + 1, _CELLS)
-        for i in range(low[0], high[0]):
-            for j in range(low[1], high[1]):
-                for k in range(low[2], high[2]):
-                    x, y, z = (i + 0.5) * size, (j + 0.5) * size, (k + 0.5) * size
-                    if _distance(x - _SPAN, y - _SPAN, z - _SPAN, corners, n, face) > (
-                        _REACH + 0.87 * size
-                    ):
-                        continue
-                    cell = (i * _CELLS + j) * _CELLS + k
-                    if len(members):
-                        starts[cell] -= 1
-                        members[starts[cell]] = face
-                    else:
-                        starts[cell] += 1
-
-
-@kernel
-def _distance(x, y, z, corners, n, face):  # type: ignore[no-untyped-def]
-    """From a point to a triangle whose corners run anticlockwise about the unit normal `n`."""
-    inside, nearest, height = True, np.inf, 0.0
-    for side in range(3):
-        a, b = corners[face, side], corners[face, (side + 1) % 3]
-        ex, ey, ez = b[0] - a[0], b[1] - a[1], b[2] - a[2]
-        px, py, pz = x - a[0], y - a[1], z - a[2]
-        height = abs(px * n[0] + py * n[1] + pz * n[2])
-        if (ey * pz - ez * py) * n[0] + (ez * px - ex * pz) * n[1] + (ex * py - ey * px) * n[2] < 0:
-            inside = False
-            t = min(max((px * ex + py * ey + pz * ez) / (ex * ex + ey * ey + ez * ez), 0.0), 1.0)
-            nearest = min(nearest, (px - t * ex) ** 2 + (py - t * ey) ** 2 + (pz - t * ez) ** 2)
-    return height if inside else np.sqrt(nearest)
-
-
-@kernel
-def _match(points, directions, grid, reach, cosine, enough, allowed):  # type: ignore[no-untyped-def]
-    """For each point the nearest triangle in `reach` that faces like it, or -1.
-
-    Any triangle nearer than `enough` will do. Gives up, with the results so far, after `allowed`
-    misses.
-    """
-    corners, normals, starts, members = grid
-    found = np.full(len(points), -1, np.int64)
-    for index in range(len(points)):
-        p, d, cell, best = points[index], directions[index], 0, reach
-        for k in range(3):
-            cell = cell * _CELLS + min(max(int((p[k] / _SPAN + 1) * _CELLS / 2), 0), _CELLS - 1)
-        for slot in range(starts[cell], starts[cell + 1]):
-            face = members[slot]
-            n = normals[face]
-            if abs(n[0] * d[0] + n[1] * d[1] + n[2] * d[2]) >= cosine:
-                distance = _distance(p[0], p[1], p[2], corners, n, face)
-                if distance < best:
-                    best, found[index] = distance, face
-                    if best < enough:
-                        break
-        if found[index] < 0:
-            allowed -= 1
-            if allowed < 0:
-                return found[: index + 1]
-    return found
 
 
 Closest = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
@@ -114,18 +39,11 @@ class SelfMatch:
         self.centroid, self.scale = areas @ corners[real].mean(1), mesh.diameter
         corners = (corners[real] - self.centroid) / self.scale
         moments = np.concatenate([corners, corners.sum(1, keepdims=True)], 1)
-        self.principal_axes = np.linalg.eigh(np.einsum("f,fki,fkj->ij", areas, moments, moments))[
-            1
-        ].T
+        spread = np.einsum("f,fki,fkj->ij", areas, moments, moments)
+        self.principal_axes = np.linalg.eigh(spread)[1].T
         self.is_flat = np.ptp(corners @ self.principal_axes[0]) < 0.2
         self._slack = _SCAN_SLACK if _is_scan(normals, areas) else _CAD_SLACK
-
-        starts = np.zeros(_CELLS**3 + 1, np.int64)
-        _fill_cells(corners, normals, starts, np.zeros(0, np.int32))
-        starts = np.cumsum(starts)
-        members = np.zeros(starts[-1], np.int32)
-        _fill_cells(corners, normals, starts, members)
-        self._grid = corners, normals, starts, members
+        self._grid = make_grid(corners, normals)
 
         rng = np.random.default_rng(0)
         points, self._normals, self._colours = sample_surface(mesh, 6 * _PROBES, rng)
@@ -160,7 +78,7 @@ class SelfMatch:
         Faces count equally in each principal direction, or any turn of a plate would score well.
         """
         count = 1000
-        missed = self._missed(motion, np.arange(count), _REACH, _SCAN_SLACK[1], count)
+        missed = self._missed(motion, np.arange(count), REACH, _SCAN_SLACK[1], count)
         weights = (self._normals[:count] @ self.principal_axes.T) ** 2
         return float(1 - (missed @ weights / (weights.sum(0) + 1)).mean())
 
@@ -169,7 +87,7 @@ class SelfMatch:
         side = 72
 
         def voxels(points: np.ndarray) -> tuple[np.ndarray, ...]:
-            index = np.clip((points / _SPAN + 1) * (side / 2), 0, side - 1).astype(int)
+            index = np.clip((points / SPAN + 1) * (side / 2), 0, side - 1).astype(int)
             return index[..., 0], index[..., 1], index[..., 2]
 
         sample = np.full((side,) * 3, -1)
@@ -192,7 +110,7 @@ class SelfMatch:
             points: np.ndarray, facing: np.ndarray
         ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             flat = points.reshape(-1, 3), facing.reshape(-1, 3)
-            faces = _match(*flat, self._grid, _REACH, _SCAN_SLACK[1], 1e-5, points.size)
+            faces = nearest_faces(*flat, self._grid, REACH, _SCAN_SLACK[1], 1e-5, points.size)
             faces = faces.reshape(points.shape[:2])
             return corners[faces, 0], normals[faces], faces >= 0
 
@@ -225,7 +143,7 @@ class SelfMatch:
     ) -> np.ndarray:
         points = transform_points(motion, self._points[probes])
         facing = self._normals[probes] @ motion[:3, :3].T
-        return _match(points, facing, self._grid, reach, cosine, reach, allowed) < 0
+        return nearest_faces(points, facing, self._grid, reach, cosine, reach, allowed) < 0
 
     def _recoloured_share(self, motion: np.ndarray, count: int = 3000) -> float:
         """The share of the area that finds nothing of its own colour where it lands."""

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.self_match import SelfMatch
-from synpo_ros.geometry.surface import simplify
+from synpo_ros.geometry.simplification import simplify
 from synpo_ros.geometry.symmetry import Symmetry, about_point, fixed_point, turns_about
 from synpo_ros.geometry.transforms import (
     random_rotations,

@@ -28,6 +28,22 @@ def rotation_from_vector(vector: ArrayLike) -> np.ndarray:
     return cv2.Rodrigues(np.asarray(vector, np.float64))[0]
 
 
+def rotation_vector(rotation: np.ndarray) -> np.ndarray:
+    """The inverse of `rotation_from_vector`."""
+    return cv2.Rodrigues(rotation)[0].ravel()
+
+
+def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
+    """The 3x3 rotation that is most like a matrix, or like a pose's."""
+    left, _, right = np.linalg.svd(matrix[:3, :3])
+    return (left * (1, 1, np.sign(np.linalg.det(left @ right)))) @ right
+
+
+def named_axis(name: str) -> np.ndarray:
+    """The unit vector for a name such as "z" or "-y"."""
+    return np.eye(3)["xyz".index(name[-1])] * (-1 if name[0] == "-" else 1)
+
+
 def rotation_angle(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Radians between the rotations of two poses or matrices; stacks of either broadcast."""
     trace = (first[..., :3, :3] * second[..., :3, :3]).sum((-2, -1))
@@ -60,9 +76,8 @@ def checked_pose(given: ArrayLike, name: str) -> np.ndarray:
         raise SynpoError(f"{name} must be a 4x4 matrix of numbers") from error
     if pose.shape != (4, 4) or not np.isfinite(pose).all():
         raise SynpoError(f"{name} must be a 4x4 matrix of finite numbers")
-    left, _, right = np.linalg.svd(pose[:3, :3])
-    rigid = make_pose(left @ right, pose[:3, 3])
-    if np.abs(rigid - pose).max() > 0.01 or np.linalg.det(rigid) < 0:
+    rigid = make_pose(nearest_rotation(pose), pose[:3, 3])
+    if np.abs(rigid - pose).max() > 0.01:
         raise SynpoError(
             f"{name} must be a rotation and a translation, with 0 0 0 1 as its last row"
         )

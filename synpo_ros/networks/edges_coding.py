@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from synpo_ros.domain.edge_images import (
@@ -15,7 +14,12 @@ from synpo_ros.domain.edge_images import (
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry import Symmetry
-from synpo_ros.geometry.transforms import make_pose, rotation_from_vector, transform_points
+from synpo_ros.geometry.transforms import (
+    make_pose,
+    rotation_from_vector,
+    rotation_vector,
+    transform_points,
+)
 from synpo_ros.geometry.zoom import Zoom
 from synpo_ros.networks.pose_targets import quaternion_from_turn, rotation_from_quaternion
 
@@ -124,5 +128,5 @@ class EdgeCoder:
 
 def _turn(rotation: np.ndarray, quaternions: np.ndarray) -> np.ndarray:
     """(N, 4) quaternions, each followed by a 3x3 rotation."""
-    w, x, y, z = quaternion_from_turn(cv2.Rodrigues(rotation)[0].ravel())
+    w, x, y, z = quaternion_from_turn(rotation_vector(rotation))
     return quaternions @ np.array([[w, x, y, z], [-x, w, z, -y], [-y, -z, w, x], [-z, y, -x, w]])

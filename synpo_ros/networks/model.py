@@ -1,6 +1,6 @@
 """A trained model: all that estimation knows about one object."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,10 @@ class StoredNetwork:
     quantised: bytes = field(default=b"", repr=False)
 
 
+# The networks, arrays and information that a method adds to a model.
+Parts = tuple[dict[str, StoredNetwork], dict[str, np.ndarray], dict[str, Any]]
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """The contents of a .synpo file.
@@ -46,6 +50,14 @@ class Model:
     networks: dict[str, StoredNetwork] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     info: dict[str, Any] = field(default_factory=dict)
+
+    def with_parts(self, parts: Parts) -> "Model":
+        networks, arrays, info = (
+            self.networks | parts[0],
+            self.arrays | parts[1],
+            self.info | parts[2],
+        )
+        return replace(self, networks=networks, arrays=arrays, info=info)
 
 
 def checked_table(

@@ -1,10 +1,9 @@
 """Rotations as regression targets."""
 
-import cv2
 import numpy as np
 
 from synpo_ros.geometry.symmetry import Symmetry
-from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
+from synpo_ros.geometry.transforms import make_pose, rotation_from_vector, rotation_vector
 
 
 def turn_from(reference: np.ndarray, pose: np.ndarray, symmetry: Symmetry) -> np.ndarray:
@@ -14,7 +13,7 @@ def turn_from(reference: np.ndarray, pose: np.ndarray, symmetry: Symmetry) -> np
     takes the one nearest to the 3x3 `reference`.
     """
     nearest = symmetry.nearest(pose, make_pose(reference, 0))
-    return cv2.Rodrigues(nearest[:3, :3] @ reference.T)[0].ravel()
+    return rotation_vector(nearest[:3, :3] @ reference.T)
 
 
 def quaternion_from_turn(turn: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The regions into which a surface is divided, and the scale at which the network knows them."""
+"""The regions into which a surface is divided."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,6 @@ from synpo_ros.jit import helper
 from synpo_ros.networks.model import checked_table
 
 REGIONS = 64
-CELL = 4
-# Sides of the network's input are multiples of this.
-BLOCK = 16
-# The object's diameter in pixels: the smallest and the largest that training shows.
-SMALLEST, LARGEST = 36.0, 70.0
 
 
 class RegionTable(NamedTuple):

@@ -10,7 +10,7 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.surface import simplify
+from synpo_ros.geometry.simplification import simplify
 
 _FACES = 800
 _REPEAT_AFTER = 2.0  # seconds; for an RViz that has just started or been reset

@@ -13,6 +13,7 @@ from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.image_files import IMAGE_SUFFIXES, read_colour
 from synpo_ros.rendering.raster import render_depth
 from synpo_ros.rendering.scene import render
+from synpo_ros.synthesis.collage import pick_collage
 from synpo_ros.synthesis.scenes import Layout, stage
 from synpo_ros.synthesis.sensor import darken_hollows
 from synpo_ros.synthesis.solids import random_solid
@@ -51,17 +52,26 @@ class Backgrounds:
 
     def pick(self, rng: np.random.Generator) -> np.ndarray:
         """A new uint8 RGB picture."""
-        return self.pick_backdrop(rng).rgb
+        return self._cut(rng, self._source(rng).rgb).rgb
 
     def pick_backdrop(self, rng: np.random.Generator) -> Backdrop:
+        return self._cut(rng, *self._source(rng))
+
+    def pick_busy(self, rng: np.random.Generator) -> np.ndarray:
+        """Often a collage, in which a network meets far more that could be mistaken."""
+        if rng.random() < (0.4 if self._paths else 0.75):
+            return self._cut(rng, pick_collage(rng)).rgb
+        return self.pick(rng)
+
+    def _source(self, rng: np.random.Generator) -> Backdrop:
         if self._kept:
-            return self._cut(rng, self._kept[rng.integers(len(self._kept))])
+            return Backdrop(self._kept[rng.integers(len(self._kept))])
         if self._paths:
             path = self._paths[rng.integers(len(self._paths))]
-            return self._cut(rng, _read_shrunk(path, 2 * max(self._size)))
+            return Backdrop(_read_shrunk(path, 2 * max(self._size)))
         if rng.random() < 0.12:
-            return self._cut(rng, pick_texture(rng))
-        return self._cut(rng, *_cluttered_table(int(rng.integers(_TABLES))))
+            return Backdrop(pick_texture(rng))
+        return _cluttered_table(int(rng.integers(_TABLES)))
 
     def cover(self, rng: np.random.Generator, picture: np.ndarray) -> None:
         """Lay a patch of another background over some of the picture, as an occluder."""

@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.surface import has_real_colours, resting_rotations, sample_surface, simplify
-from synpo_ros.geometry.transforms import rotation_between, rotation_from_vector
+from synpo_ros.geometry.resting import resting_rotations
+from synpo_ros.geometry.simplification import simplify
+from synpo_ros.geometry.surface import has_real_colours, sample_surface
+from synpo_ros.geometry.transforms import named_axis, rotation_between, rotation_from_vector
 from synpo_ros.rendering.scene import Material, Shape
 from synpo_ros.synthesis.textures import pick_texture, random_colour
 
@@ -56,7 +58,7 @@ class Subject:
         self.contact_points = np.vstack([points, corners]) - self.centre
         self.colours = None if colours is None else colours / 255
         if self.upright:
-            axis = np.eye(3)["xyz".index(upright[-1])] * (-1 if upright[0] == "-" else 1)
+            axis = named_axis(upright)
             self._rests, chances = rotation_between(axis, np.eye(3)[2])[None], np.ones(1)
         else:
             self._rests, chances = resting_rotations(light)

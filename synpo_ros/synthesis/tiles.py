@@ -1,4 +1,4 @@
-"""Small views of an object at the scale at which the `regions` network sees it."""
+"""Small views of an object at the scale at which a network that labels cells sees it."""
 
 import math
 from dataclasses import replace
@@ -14,8 +14,32 @@ from synpo_ros.synthesis.scenes import random_layout, stage
 from synpo_ros.synthesis.sensor import darken_hollows
 from synpo_ros.synthesis.subject import Subject
 
-_ABSENT, _WITH_BACKDROP = 0.12, 0.6
+_WITH_BACKDROP, _LEFT_OPEN = 0.6, 0.8
 _BARE_TABLE = Material((0.6, 0.6, 0.6))
+
+
+class Framing(NamedTuple):
+    """How tiles show the object.
+
+    Attributes:
+        side: In pixels.
+        spans: The least and the most that the object's diameter is, in pixels.
+        places: The least and the most share of the side at which its centre lies.
+        absent: The share of tiles without it.
+    """
+
+    side: int
+    spans: tuple[float, float]
+    places: tuple[float, float]
+    absent: float
+
+    @property
+    def drawn_side(self) -> int:
+        """Tiles are drawn larger and scaled down, because real edges are smooth."""
+        return self.side * 3 // 2
+
+    def any_span(self, rng: np.random.Generator) -> float:
+        return math.exp(rng.uniform(math.log(self.spans[0]), math.log(self.spans[1])))
 
 
 class Tile(NamedTuple):
@@ -24,74 +48,90 @@ class Tile(NamedTuple):
     Attributes:
         rgb: (side, side, 3) uint8.
         depth: (side, side) float32 metres.
-        focal: In pixels.
-        mask: (side, side) bool, where the object is.
-        coordinates: (side, side, 3), the point of the mesh that each pixel of `mask` shows.
+        camera: The tile's own.
+        copies: (side, side), which copy of the object each pixel shows, or -1.
+        coordinates: (side, side, 3), the point of the mesh that each such pixel shows.
+        poses: Of the copies.
+        aim: The column, row and span at which the first copy is, or would be.
+        table_light: Like `rgb`, if the table is left black for a backdrop: 128 is its mean light.
     """
 
     rgb: np.ndarray
     depth: np.ndarray
-    focal: float
-    mask: np.ndarray
+    camera: Camera
+    copies: np.ndarray
     coordinates: np.ndarray
+    poses: list[np.ndarray]
+    aim: np.ndarray
+    table_light: np.ndarray | None = None
+
+
+def disc_of(centre: np.ndarray, diameter: float, camera: Camera) -> np.ndarray:
+    """The column, row and span of an object centred at that point of the optical frame."""
+    depth = max(centre[2], 1e-6)
+    pixel = centre[:2] / depth * camera.intrinsics[:2] + camera.intrinsics[2:]
+    return np.append(pixel, camera.fx * diameter / depth)
 
 
 def render_tile(
-    rng: np.random.Generator,
-    subject: Subject,
-    side: int,
-    spans: tuple[float, float],
-    backgrounds: Backgrounds,
+    rng: np.random.Generator, subject: Subject, framing: Framing, backgrounds: Backgrounds | None
 ) -> Tile:
-    """A piece of some camera's frame, with the object's diameter in pixels within `spans`.
+    """A piece of some camera's frame.
 
-    Most often one of the `backgrounds`, which are of the `drawn_side`, covers the table.
+    Most often one of the `backgrounds`, which are of the `drawn_side`, covers the table. Without
+    them it is left for `dress`, and so is half of the clutter.
     """
+    side, drawn = framing.side, framing.drawn_side
     distance = math.exp(rng.uniform(math.log(2.2), math.log(14)))
-    focal = distance * math.exp(rng.uniform(math.log(spans[0]), math.log(spans[1])))
+    focal = distance * framing.any_span(rng)
     ray = np.append(np.clip(rng.normal(0, 0.2, 2), -0.7, 0.7), 1)
-    layout = random_layout(rng)
-    if rng.random() < _ABSENT:
+    layout, seen_at = random_layout(rng), ray * distance * subject.diameter
+    if rng.random() < framing.absent:
         layout = replace(layout, copies=0, clutter=layout.clutter + 3)
-    scene = stage(rng, subject, layout, ray * distance * subject.diameter).scene
-    things, covered = layout.copies + layout.clutter, rng.random() < _WITH_BACKDROP
-    if covered:
+    if backgrounds is None:
+        layout = replace(layout, clutter=layout.clutter // 2)
+    staged = stage(rng, subject, layout, seen_at)
+    scene, things = staged.scene, layout.copies + layout.clutter
+    if covered := rng.random() < (_WITH_BACKDROP if backgrounds else _LEFT_OPEN):
         scene.bodies[things:] = [replace(b, material=_BARE_TABLE) for b in scene.bodies[things:]]
 
-    drawn = drawn_side(side)
-    cx, cy = drawn * (rng.uniform(0.32, 0.68, 2) - focal / side * ray[:2])
+    cx, cy = drawn * (rng.uniform(*framing.places, 2) - focal / side * ray[:2])
     finer = focal * drawn / side
     camera = Camera(intrinsic_matrix(finer, finer, cx, cy), drawn, drawn)
     rgb, depth, _, coordinates, body_ids = render(scene, camera)
-    rgb = darken_hollows(rng, rgb, depth, camera.fx, int(rng.integers(3, 12)))
+    rgb, light = darken_hollows(rng, rgb, depth, camera.fx, int(rng.integers(3, 12))), None
+
+    def shrunk(picture: np.ndarray) -> np.ndarray:
+        return cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA)
+
     if covered:
         behind = (body_ids < 0) | (body_ids >= things)
-        _cover_table(rng, backgrounds.pick_backdrop(rng), behind, rgb, depth, camera.fx)
+        rgb[depth == 0] = lit = max(cv2.mean(rgb, behind.view(np.uint8))[0], 1)
+        if backgrounds:
+            _cover_table(rng, backgrounds.pick_backdrop(rng), behind, lit, rgb, depth, camera.fx)
+        else:
+            table = cv2.copyTo(rgb, behind.view(np.uint8))
+            rgb, light = rgb - table, cv2.convertScaleAbs(shrunk(table), alpha=128 / lit)
     nearest = ((np.arange(side) + 0.5) * drawn / side).astype(int)
     body_ids, depth, coordinates = (
         each.take(nearest, 0).take(nearest, 1) for each in (body_ids, depth, coordinates)
     )
-    rgb = cv2.resize(rgb, (side, side), interpolation=cv2.INTER_AREA)
-    return Tile(rgb, depth, focal, (body_ids >= 0) & (body_ids < layout.copies), coordinates)
-
-
-def drawn_side(side: int) -> int:
-    """Tiles are drawn larger and scaled down, because real edges are smooth."""
-    return side * 3 // 2
+    camera, copies = camera.resized(side, side), np.where(body_ids < layout.copies, body_ids, -1)
+    aim = disc_of(seen_at, subject.diameter, camera)
+    return Tile(shrunk(rgb), depth, camera, copies, coordinates, staged.poses, aim, light)
 
 
 def _cover_table(
     rng: np.random.Generator,
     backdrop: Backdrop,
     behind: np.ndarray,
+    lit: float,
     rgb: np.ndarray,
     depth: np.ndarray,
     focal: float,
 ) -> None:
     """In place. The shadows on the table stay, and the backdrop's relief rises from it."""
-    mask = behind.view(np.uint8)
-    rgb[depth == 0] = lit = max(cv2.mean(rgb, mask)[0], 1)
     exposure = math.sqrt(rng.uniform(50, 170) / (cv2.mean(backdrop.rgb)[1] + 5))
-    cv2.copyTo(cv2.multiply(rgb, backdrop.rgb, scale=exposure / lit), mask, rgb)
+    cv2.copyTo(cv2.multiply(rgb, backdrop.rgb, scale=exposure / lit), behind.view(np.uint8), rgb)
     if backdrop.relief is not None:
         depth /= 1 + backdrop.relief * behind * np.float32(0.6 / focal)

@@ -5,6 +5,7 @@
 
 import copy
 import sys
+from functools import partial
 
 import numpy as np
 import torch
@@ -17,16 +18,18 @@ from synpo_ros.networks.export import restore_module, store_network
 from synpo_ros.networks.model import StoredNetwork
 from synpo_ros.networks.regions import RegionsNet
 from synpo_ros.resources import shipped_file
+from synpo_ros.synthesis.backgrounds import Backgrounds
 from synpo_ros.synthesis.solids import random_solid
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.synthesis.textures import random_colour, random_texture
 from synpo_ros.training.loop import fit
 from synpo_ros.training.region_labels import RegionLabels
-from synpo_ros.training.regions_lesson import (
-    EXAMPLE_INPUT,
-    RegionsLesson,
-    RenderedTiles,
+from synpo_ros.training.regions_lesson import RegionsLesson, label_regions
+from synpo_ros.training.tile_batches import (
+    REGIONS_FRAMING,
+    DepthSensor,
     TileBatches,
+    rendered_tiles,
 )
 
 _SHAPES = 23
@@ -79,19 +82,16 @@ class _SharedTrunk(nn.Module):
 
 def train_base(samples: int = _SAMPLES) -> StoredNetwork:
     torch.manual_seed(0)
-    batches = []
+    backgrounds, batches = Backgrounds("", *[REGIONS_FRAMING.drawn_side] * 2), []
     for index in range(_SHAPES):
         mesh = _shape(index)
-        labels = RegionLabels(mesh, find_symmetry(mesh))
-        sensor = "rgb" if index % 2 else "rgbd"
-        batches.append(TileBatches(RenderedTiles(Subject(mesh)), labels, 1000 + index, sensor))
-    network = _SharedTrunk()
-    fit(
-        RegionsLesson(
-            network, lambda step: batches[step % _SHAPES](step // _SHAPES), samples, _RATE
-        )
-    )
-    return store_network(network.members[0], EXAMPLE_INPUT)
+        label = partial(label_regions, RegionLabels(mesh, find_symmetry(mesh)))
+        tiles = rendered_tiles(Subject(mesh), REGIONS_FRAMING, backgrounds)
+        # Half of the shapes have no depth, so that the colour channels are not neglected.
+        batches.append(TileBatches(tiles, DepthSensor(blind=bool(index % 2)), label, 1000 + index))
+    network, steps = _SharedTrunk(), samples // batches[0].size
+    fit(RegionsLesson(network, lambda step: batches[step % _SHAPES](step // _SHAPES), steps, _RATE))
+    return store_network(network.members[0], batches[0](0)["image"][:1])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The state of a stopped training run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,3 +83,7 @@ def _restore_state(optimiser: torch.optim.Optimizer, key: str, saved: torch.Tens
     else:
         saved = torch.empty_like(weight).copy_(saved)
     optimiser.state[weight][name] = saved
+
+
+# The checkpoint for the network of a name, if any is kept.
+Checkpoints = Callable[[str], Checkpoint | None]

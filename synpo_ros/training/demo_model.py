@@ -7,8 +7,5 @@ from synpo_ros.synthesis.demo_part import demo_part
 from synpo_ros.training.train import train
 
 if __name__ == "__main__":
-    print(
-        train(demo_part(), sys.argv[1], TrainSettings(samples=120_000), report=print).info[
-            "self_test"
-        ]
-    )
+    model = train(demo_part(), sys.argv[1], TrainSettings(samples=120_000), report=print)
+    print(model.info["self_test"])

@@ -5,19 +5,18 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry import Symmetry
 from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.geometry.zoom import Zoom
 from synpo_ros.networks.edges_coding import DETECTION_SIDE, PAPER_CAMERA, PAPER_DIAMETER, SIZES
 from synpo_ros.networks.export import store_network
+from synpo_ros.networks.model import Model, Parts
 from synpo_ros.settings import TrainSettings
 from synpo_ros.synthesis.edge_views import CadEdges, LabelledView, paper_pose, scene_view
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.synthesis.views import ZOOM_DISTANCES, random_pose
-from synpo_ros.training.checkpoint import Checkpoint
+from synpo_ros.training.checkpoint import Checkpoints
 from synpo_ros.training.edges_lesson import SCHEDULES, EdgesLesson, Schedule
 from synpo_ros.training.loop import fit
-from synpo_ros.training.synponet_method import Parts
 
 _PAPER_POSES = 64_000
 _CAD_SHARE = 0.15  # of the default size's views; the rest are CG edges of cluttered scenes
@@ -50,14 +49,12 @@ def schedule_for(settings: TrainSettings) -> Schedule:
     return replace(schedule, samples=samples, rolls=settings.upright == "any")
 
 
-def train_networks(
-    mesh: Mesh, symmetry: Symmetry, settings: TrainSettings, checkpoint: Checkpoint | None
-) -> Parts:
-    """The networks, arrays and information that the method adds to a model."""
+def train_networks(model: Model, checkpoint_of: Checkpoints) -> Parts:
+    mesh, settings = model.mesh, model.settings
     variant, schedule = SIZES[settings.size], schedule_for(settings)
     views = RenderedViews(mesh, settings)
-    lesson = EdgesLesson(mesh, symmetry, views, variant, schedule, settings.seed)
-    fit(lesson, settings.device, title="Learning edges", checkpoint=checkpoint)
+    lesson = EdgesLesson(mesh, model.symmetry, views, variant, schedule, settings.seed)
+    fit(lesson, settings.device, title="Learning edges", checkpoint=checkpoint_of("edges"))
     return model_parts(lesson)
 
 

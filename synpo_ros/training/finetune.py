@@ -22,8 +22,8 @@ from synpo_ros.networks.export import store_network
 from synpo_ros.networks.model import Model
 from synpo_ros.training.finetune_lessons import continued_lesson
 from synpo_ros.training.loop import fit
-from synpo_ros.training.regions_lesson import RegionsLesson
 from synpo_ros.training.stored_tiles import Instance, find_instances, suit_sensor
+from synpo_ros.training.tile_lesson import TileLesson
 from synpo_ros.training.train import finish
 
 MIN_FRAMES = 5
@@ -55,7 +55,7 @@ def finetune(
     networks = dict(model.networks)
     for name, lesson in lessons.items():
         fit(lesson, device, title=f"Fine-tuning {name}")
-        if isinstance(lesson, RegionsLesson):
+        if isinstance(lesson, TileLesson):
             networks[name] = lesson.stored()
         else:
             networks[name] = store_network(lesson.network, lesson.batch(0)["images"][:1])

@@ -18,14 +18,16 @@ from synpo_ros.networks.export import restore_module
 from synpo_ros.networks.model import Model
 from synpo_ros.networks.synponet_coding import Variant as SynpoNetVariant
 from synpo_ros.synthesis.edge_views import LabelledView
+from synpo_ros.synthesis.tiles import Framing
 from synpo_ros.training.edges_lesson import EdgesLesson
 from synpo_ros.training.edges_method import RenderedViews, schedule_for
 from synpo_ros.training.loop import Lesson
 from synpo_ros.training.region_labels import RegionLabels
-from synpo_ros.training.regions_lesson import RATE, RegionsLesson, TileBatches
-from synpo_ros.training.regions_method import tile_source
+from synpo_ros.training.regions_method import SHARES, make_lesson, tile_source
 from synpo_ros.training.stored_tiles import Instance, StoredTiles
 from synpo_ros.training.synponet_lesson import SCHEDULES, SynpoNetLesson
+from synpo_ros.training.tile_batches import TileSource
+from synpo_ros.training.tile_lesson import RATE, TileLesson
 
 RATE_FACTOR = 0.1  # on the rate that the network was trained at
 _KEPT_VIEWS = 2000
@@ -39,21 +41,25 @@ def continued_lesson(
 ) -> Lesson:
     """The lesson for `model.networks[network]`, which starts from the stored weights."""
     settings = replace(model.settings, samples=samples, seed=seed, backgrounds="", data="")
-    build: dict[str, Callable[[Model, Sequence[Instance]], Lesson]]
-    build = {"regions": _regions_lesson, "edges": _edges_lesson, "synponet": _SynpoNetLesson}
-    return build[network](replace(model, settings=settings), instances)
+    model = replace(model, settings=settings)
+    if network in SHARES[settings.sensor]:
+        return _tile_lesson(network, model, instances)
+    return (_edges_lesson if network == "edges" else _SynpoNetLesson)(model, instances)
 
 
 def _mixed(first: Source[Example], second: Source[Example]) -> Source[Example]:
     return lambda rng: (first if rng.random() < 0.5 else second)(rng)
 
 
-def _regions_lesson(model: Model, instances: Sequence[Instance]) -> RegionsLesson:
-    mesh, settings = model.mesh, model.settings
-    tiles = _mixed(StoredTiles(mesh, instances, settings.sensor), tile_source(mesh, settings))
-    batches = TileBatches(tiles, RegionLabels(mesh, model.symmetry), settings.seed, settings.sensor)
-    network = restore_module(model.networks["regions"])
-    return RegionsLesson(network, batches, settings.samples, RATE_FACTOR * RATE)
+def _tile_lesson(name: str, model: Model, instances: Sequence[Instance]) -> TileLesson:
+    def tiles(model: Model, framing: Framing) -> TileSource:
+        stored = StoredTiles(model.mesh, instances, framing, model.settings.sensor)
+        return _mixed(stored, tile_source(model, framing))
+
+    network, labels = restore_module(model.networks[name]), RegionLabels(model.mesh, model.symmetry)
+    return make_lesson(
+        name, network, model, labels, model.settings.samples, tiles, RATE_FACTOR * RATE
+    )
 
 
 def _edges_lesson(model: Model, instances: Sequence[Instance]) -> EdgesLesson:

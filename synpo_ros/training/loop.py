@@ -18,9 +18,9 @@ from rich.console import Console
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
-from synpo_ros.allocator import keep_freed_memory
 from synpo_ros.errors import SynpoError
 from synpo_ros.networks.devices import all_cores, resolve_device, usable_cores
+from synpo_ros.training.allocator import keep_freed_memory
 from synpo_ros.training.checkpoint import Checkpoint, Learner
 from synpo_ros.training.precision import MixedPrecision, fast_dtype
 

@@ -1,55 +1,109 @@
-"""Trains the `regions` network, starting from the base weights."""
+"""Trains the networks of the `regions` method: one with depth, and two without."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
-import numpy as np
+import torch
+from torch import nn
 
 from synpo_ros.domain.channels import PENCIL_OFFSET, PENCIL_RADIUS
+from synpo_ros.estimation.surface import Surface
 from synpo_ros.evaluation.bop import BopDataset
-from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry import Symmetry
-from synpo_ros.networks.model import StoredNetwork
-from synpo_ros.settings import TrainSettings
-from synpo_ros.synthesis.subject import Subject
+from synpo_ros.geometry.simplification import simplify
+from synpo_ros.networks.close_up import CloseUpNet
+from synpo_ros.networks.finder import FinderNet
+from synpo_ros.networks.model import Model, Parts
+from synpo_ros.synthesis.backgrounds import Backgrounds
+from synpo_ros.synthesis.dressing import Dresser
+from synpo_ros.synthesis.subject import MAX_FACES, Subject
+from synpo_ros.synthesis.tiles import Framing, Tile
 from synpo_ros.training.base_weights import base_network
-from synpo_ros.training.checkpoint import Checkpoint
+from synpo_ros.training.checkpoint import Checkpoints
+from synpo_ros.training.close_up_lesson import CloseUpLesson, label_middle_copy
+from synpo_ros.training.finder_lesson import FinderLesson, label_centres
 from synpo_ros.training.loop import fit
 from synpo_ros.training.region_labels import RegionLabels
-from synpo_ros.training.regions_lesson import (
-    RegionsLesson,
-    RenderedTiles,
+from synpo_ros.training.regions_lesson import RegionsLesson, label_regions
+from synpo_ros.training.stored_tiles import StoredTiles, find_instances
+from synpo_ros.training.tile_batches import (
+    CLOSE_UP_FRAMING,
+    FINDER_FRAMING,
+    REGIONS_FRAMING,
+    ColourSensor,
+    DepthSensor,
+    Labels,
+    Sensor,
     TileBatches,
     TileSource,
+    rendered_tiles,
 )
-from synpo_ros.training.stored_tiles import StoredTiles, find_instances
+from synpo_ros.training.tile_lesson import RATE, TileLesson
 
-SAMPLES = {"rgbd": 40_000, "rgb": 160_000}
+SAMPLES = {"rgbd": 40_000, "rgb": 300_000}
+# Each sensor's networks, and the share of the samples that each learns from.
+SHARES = {"rgbd": {"regions": 1.0}, "rgb": {"finder": 0.45, "close_up": 0.55}}
+_FRAMINGS = {"regions": REGIONS_FRAMING, "finder": FINDER_FRAMING, "close_up": CLOSE_UP_FRAMING}
 
 
-def tile_source(mesh: Mesh, settings: TrainSettings) -> TileSource:
+def tile_source(model: Model, framing: Framing) -> TileSource:
+    mesh, settings = model.mesh, model.settings
     if settings.data:
         instances = find_instances(BopDataset(settings.data), "the mesh", mesh)
-        return StoredTiles(mesh, instances, settings.sensor)
-    return RenderedTiles(Subject(mesh, settings.upright), settings.backgrounds)
+        return StoredTiles(mesh, instances, framing, settings.sensor)
+    subject, side = Subject(mesh, settings.upright), framing.drawn_side
+    if settings.sensor == "rgb":
+        return rendered_tiles(subject, framing)
+    return rendered_tiles(subject, framing, Backgrounds(settings.backgrounds, side, side))
 
 
-def train_networks(
-    mesh: Mesh, symmetry: Symmetry, settings: TrainSettings, checkpoint: Checkpoint | None
-) -> tuple[dict[str, StoredNetwork], dict[str, np.ndarray], dict[str, Any]]:
-    """The networks, arrays and information that the method adds to a model."""
+def make_lesson(
+    name: str,
+    network: nn.Module,
+    model: Model,
+    labels: RegionLabels,
+    samples: int,
+    tiles: Callable[[Model, Framing], TileSource] = tile_source,
+    rate: float = RATE,
+) -> TileLesson:
+    """For the model's network of that name. `samples` is what all of its networks share."""
+    settings, framing = model.settings, _FRAMINGS[name]
+    sensor: Sensor = DepthSensor()
+    if settings.sensor == "rgb":
+        backgrounds = Backgrounds(settings.backgrounds, framing.side, framing.side)
+        sensor = ColourSensor(Dresser(backgrounds, Subject(model.mesh).colours))
+    usual_area, light = (
+        Surface.from_arrays(model.arrays).usual_area,
+        simplify(model.mesh, MAX_FACES),
+    )
+    kinds: dict[str, tuple[type[TileLesson], Callable[[Tile], Labels]]] = {
+        "regions": (RegionsLesson, partial(label_regions, labels)),
+        "finder": (FinderLesson, partial(label_centres, model.mesh, usual_area)),
+        "close_up": (CloseUpLesson, partial(label_middle_copy, labels, light)),
+    }
+    lesson, label = kinds[name]
+    batches = TileBatches(tiles(model, framing), sensor, label, settings.seed)
+    steps = round(samples * SHARES[settings.sensor][name]) // batches.size
+    return lesson(network, batches, steps, rate)
+
+
+def _new_network(name: str, seed: int) -> nn.Module:
+    if name == "regions":
+        network = base_network()
+        network.forget_regions()
+        return network
+    torch.manual_seed(seed)
+    return FinderNet() if name == "finder" else CloseUpNet()
+
+
+def train_networks(model: Model, checkpoint_of: Checkpoints) -> Parts:
+    settings, networks = model.settings, {}
     samples = settings.samples or SAMPLES[settings.sensor]
     if settings.method != "regions":
         samples = min(samples, SAMPLES[settings.sensor])
-    labels, network = RegionLabels(mesh, symmetry), base_network()
-    network.forget_regions()
-    batches = TileBatches(tile_source(mesh, settings), labels, settings.seed, settings.sensor)
-    lesson = RegionsLesson(network, batches, samples)
-    fit(lesson, settings.device, title="Learning regions", checkpoint=checkpoint)
-    info = {
-        "regions": {
-            "samples": samples,
-            "pencil_radius": PENCIL_RADIUS,
-            "pencil_offset": PENCIL_OFFSET,
-        }
-    }
-    return {"regions": lesson.stored()}, labels.table.to_arrays(), info
+    labels = RegionLabels(model.mesh, model.symmetry)
+    for name in SHARES[settings.sensor]:
+        lesson = make_lesson(name, _new_network(name, settings.seed), model, labels, samples)
+        fit(lesson, settings.device, title=f"Learning {name}", checkpoint=checkpoint_of(name))
+        networks[name] = lesson.stored()
+    facts = {"samples": samples, "pencil_radius": PENCIL_RADIUS, "pencil_offset": PENCIL_OFFSET}
+    return networks, labels.table.to_arrays(), {"regions": facts}

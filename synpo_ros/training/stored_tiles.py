@@ -1,6 +1,5 @@
 """Training material from the labelled frames of a BOP data set."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,15 +14,12 @@ from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.transforms import invert, transform_points
 from synpo_ros.geometry.zoom import Zoom
-from synpo_ros.networks.region_table import LARGEST, SMALLEST
 from synpo_ros.rendering.raster import render_depth
 from synpo_ros.rendering.scene import Body, Scene, Shape, render
-from synpo_ros.synthesis.tiles import Tile
-from synpo_ros.training.regions_lesson import TILE_SIDE
+from synpo_ros.synthesis.tiles import Framing, Tile
 
 _MIN_VISIBILITY = 0.5
 _COVERED = 0.15  # diameters: a reading this far in front of the object is something else
-_ELSEWHERE = 0.12  # the share of tiles cut from anywhere in a frame
 _KEPT_FRAMES = 32
 
 
@@ -91,33 +87,41 @@ def suit_sensor(instances: Sequence[Instance], sensor: str) -> bool:
 class StoredTiles:
     """A `TileSource` that cuts tiles from frames."""
 
-    def __init__(self, mesh: Mesh, instances: Sequence[Instance], sensor: str = "rgbd") -> None:
+    def __init__(
+        self, mesh: Mesh, instances: Sequence[Instance], framing: Framing, sensor: str = "rgbd"
+    ) -> None:
         if not suit_sensor(instances, sensor):
             raise SynpoError(
                 f"{instances[0].frame.folder} has no depth images, and the model learns from "
                 "depth: label the photos with --depth, or train with --sensor rgb"
             )
         self._mesh, self._shape, self._instances = mesh, Shape(mesh), instances
+        self._framing = framing
 
     def __call__(self, rng: np.random.Generator) -> Tile:
-        instance, diameter = (
-            self._instances[int(rng.integers(len(self._instances)))],
-            self._mesh.diameter,
-        )
+        mesh, framing, side = self._mesh, self._framing, self._framing.side
+        instance = self._instances[int(rng.integers(len(self._instances)))]
         rgb, camera, depth = instance.read()
         depth = np.zeros(rgb.shape[:2], np.float32) if depth is None else depth
-        centre = transform_points(instance.pose, self._mesh.centre)
-        focal = centre[2] / diameter * math.exp(rng.uniform(math.log(SMALLEST), math.log(LARGEST)))
-        ray = centre[:2] / centre[2]
-        if rng.random() < _ELSEWHERE:
+        centre, span = transform_points(instance.pose, mesh.centre), framing.any_span(rng)
+        focal, ray = centre[2] / mesh.diameter * span, centre[:2] / centre[2]
+        if rng.random() < framing.absent:  # cut from anywhere
             pixel = rng.random(2) * (camera.width, camera.height)
             ray = (pixel - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
-        cx, cy = TILE_SIDE * rng.uniform(0.32, 0.68, 2) - focal * ray
-        tile = Camera(intrinsic_matrix(focal, focal, cx, cy), TILE_SIDE, TILE_SIDE)
+        place = side * rng.uniform(*framing.places, 2)
+        tile = Camera(intrinsic_matrix(focal, focal, *(place - focal * ray)), side, side)
         to_tile = (tile.K @ np.linalg.inv(camera.K))[:2]
-        depth = cv2.warpAffine(depth, to_tile, (TILE_SIDE, TILE_SIDE), flags=cv2.INTER_NEAREST)
+        depth = cv2.warpAffine(depth, to_tile, (side, side), flags=cv2.INTER_NEAREST)
         labels = render(Scene([Body(self._shape, pose) for pose in instance.all_poses]), tile)
         whole = np.ones(rgb.shape[:2], np.uint8)
         in_frame = cv2.warpAffine(whole, to_tile, depth.shape, flags=cv2.INTER_NEAREST) > 0
-        mask = _uncovered(labels.depth, depth, diameter) & in_frame
-        return Tile(Zoom(np.eye(3), tile).warp(rgb, camera), depth, focal, mask, labels.coordinates)
+        seen = _uncovered(labels.depth, depth, mesh.diameter) & in_frame
+        return Tile(
+            Zoom(np.eye(3), tile).warp(rgb, camera),
+            depth,
+            tile,
+            np.where(seen, labels.body_ids, -1),
+            labels.coordinates,
+            instance.all_poses,
+            np.append(place, span),
+        )

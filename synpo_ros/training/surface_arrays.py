@@ -5,7 +5,8 @@ from scipy.spatial import cKDTree
 
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.surface import sample_surface, simplify
+from synpo_ros.geometry.simplification import simplify
+from synpo_ros.geometry.surface import sample_surface
 from synpo_ros.geometry.transforms import make_pose, random_rotations
 from synpo_ros.rendering.raster import render_depth
 

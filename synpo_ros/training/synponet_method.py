@@ -1,28 +1,24 @@
 """Trains SynPo-Net."""
 
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 
-from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry import Symmetry
 from synpo_ros.networks.export import store_network
-from synpo_ros.networks.model import StoredNetwork
-from synpo_ros.settings import TrainSettings
-from synpo_ros.training.checkpoint import Checkpoint
+from synpo_ros.networks.model import Model, Parts
+from synpo_ros.training.checkpoint import Checkpoints
 from synpo_ros.training.loop import fit
 from synpo_ros.training.synponet_lesson import SynpoNetLesson
 
-Parts = tuple[dict[str, StoredNetwork], dict[str, np.ndarray], dict[str, Any]]
 
-
-def train_networks(
-    mesh: Mesh, symmetry: Symmetry, settings: TrainSettings, checkpoint: Checkpoint | None
-) -> Parts:
-    """The networks, arrays and information that the method adds to a model."""
-    lesson = SynpoNetLesson(mesh, symmetry, settings)
-    fit(lesson, settings.device, title="Learning SynPo-Net", checkpoint=checkpoint)
+def train_networks(model: Model, checkpoint_of: Checkpoints) -> Parts:
+    lesson = SynpoNetLesson(model.mesh, model.symmetry, model.settings)
+    fit(
+        lesson,
+        model.settings.device,
+        title="Learning SynPo-Net",
+        checkpoint=checkpoint_of("synponet"),
+    )
     return model_parts(lesson)
 
 

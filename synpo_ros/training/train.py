@@ -14,7 +14,7 @@ from synpo_ros import __version__
 from synpo_ros.errors import SynpoError
 from synpo_ros.files import PathLike, check_writable
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.surface import simplify
+from synpo_ros.geometry.simplification import simplify
 from synpo_ros.geometry.symmetry_search import find_symmetry
 from synpo_ros.networks.devices import resolve_device
 from synpo_ros.networks.model import MAX_MODEL_FACES, Model
@@ -68,20 +68,17 @@ def train(
     digest = hashlib.sha256(mesh.vertices.tobytes() + mesh.faces.tobytes()).hexdigest()
     identity = json.dumps([digest, asdict(replace(settings, device="auto"))])
     checkpoints = []
-    # The other methods take a box from the `regions` network; the published SynPo-Net needs none.
+
+    def checkpoint_of(network: str) -> Checkpoint:
+        path = output.with_name(f"{output.name}.{network}.checkpoint")
+        checkpoints.append(Checkpoint(path, identity))
+        return checkpoints[-1]
+
+    # The other methods take a box from `regions`; the published SynPo-Net needs none.
     boxed = (settings.method, settings.size) != ("synponet", "paper")
     for method in dict.fromkeys(["regions"] * boxed + [settings.method]):
-        checkpoints.append(
-            Checkpoint(output.with_name(f"{output.name}.{method}.checkpoint"), identity)
-        )
         trainer = import_module(f"synpo_ros.training.{method}_method").train_networks
-        networks, arrays, facts = trainer(mesh, symmetry, settings, checkpoints[-1])
-        model = replace(
-            model,
-            networks=model.networks | networks,
-            arrays=model.arrays | arrays,
-            info=model.info | facts,
-        )
+        model = model.with_parts(trainer(model, checkpoint_of))
     if is_leader():
         model = finish(model)
         save_model(model, output)

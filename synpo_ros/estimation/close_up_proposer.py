@@ -1,0 +1,39 @@
+"""The `regions` method's proposals without depth: a group of rough poses for each close-up."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from synpo_ros.estimation.cells import Cells
+from synpo_ros.estimation.colour_labeller import ColourLabeller
+from synpo_ros.estimation.frame import Frame
+from synpo_ros.estimation.region_solver import MIN_OBJECTNESS, STARTS, RegionSolver
+
+_EXPLAINED = 0.6  # of a close-up's cells
+
+
+class CloseUpProposer:
+    def __init__(self, solver: RegionSolver, labeller: ColourLabeller) -> None:
+        self._solver, self._labeller = solver, labeller
+
+    def candidates(
+        self, frame: Frame, cells: Cells | None, explained: Sequence[np.ndarray] = ()
+    ) -> Iterator[list[np.ndarray]]:
+        assert cells is not None
+        solver = self._solver
+        for own in cells.by_close_up():
+            if own.sureness @ own.areas > solver.least_support and not any(
+                np.mean(solver.match(own, pose) >= 0) > _EXPLAINED for pose in explained
+            ):
+                yield self.starts(frame, own)
+
+    def starts(self, frame: Frame, cells: Cells) -> list[np.ndarray]:
+        """The poses that a close-up gives, after those from one that is centred on the best."""
+        if not (first := self._solve(cells)):
+            return []
+        second = self._solve(self._labeller.look_at_pose(frame, first[0]).cells)
+        return self._solver.likeness.distinct(second[:2] + first, STARTS)
+
+    def _solve(self, cells: Cells) -> list[np.ndarray]:
+        used = np.flatnonzero(cells.objectness > MIN_OBJECTNESS)
+        return self._solver.solve(cells, used, len(used)) if len(used) > 3 else []

@@ -1,0 +1,37 @@
+"""Between labelled cells and poses, for one model."""
+
+import numpy as np
+
+from synpo_ros.estimation.cell_matching import match_cells
+from synpo_ros.estimation.cells import Cells
+from synpo_ros.estimation.likeness import Likeness
+from synpo_ros.estimation.ransac import hypothesise
+from synpo_ros.estimation.surface import Surface
+from synpo_ros.networks.model import Model
+from synpo_ros.networks.region_table import RegionTable
+
+MIN_OBJECTNESS, STARTS = 0.25, 3
+_MIN_SUPPORT = 0.12  # of the object's usual silhouette
+
+
+class RegionSolver:
+    """`least_support` is the area of sure cells, in squared diameters, that can start a pose."""
+
+    def __init__(self, model: Model, surface: Surface, likeness: Likeness) -> None:
+        self.table = RegionTable.from_arrays(model.arrays)
+        self.likeness, self.diameter = likeness, likeness.diameter
+        self.least_support = _MIN_SUPPORT * surface.usual_area
+        self._traced = self.diameter if model.settings.sensor == "rgb" else 0.0
+
+    def match(self, cells: Cells, pose: np.ndarray) -> np.ndarray:
+        """See `match_cells`."""
+        return match_cells(self.table, cells, pose, self._traced)
+
+    def solve(self, cells: Cells, nearby: np.ndarray, near_seed: int) -> list[np.ndarray]:
+        """A few distinct poses, the best supported first. See `hypothesise`."""
+        least = self.least_support
+        poses, supports = hypothesise(
+            self.table, cells, nearby, near_seed, self.diameter, self._traced, least
+        )
+        good = np.count_nonzero(supports >= max(least, 0.6 * supports.max()))
+        return self.likeness.distinct(poses[np.argsort(-supports)[:good]], STARTS)
