@@ -7,6 +7,7 @@ where the overlays go too.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,9 +57,9 @@ class Bench:
         meshes = {key: self.data / source / "models" / mesh_name(key) for key in object_ids}
         return Estimator(self.model(f"{Path(source).name}_{k}", m) for k, m in meshes.items())
 
-    def bin_estimator(self, name: str) -> Estimator:
+    def bin_estimator(self, name: str, sensor: str = "rgbd") -> Estimator:
         meshes = sorted((self.data / "bins" / name).glob(BINS[name][1]))
-        return Estimator(self.model(f"{name}_{mesh.stem}", mesh) for mesh in meshes)
+        return Estimator(self.model(f"{name}_{mesh.stem}", mesh, sensor) for mesh in meshes)
 
     def shots(self, source: str) -> list[Shot]:
         if source not in BINS:
@@ -213,19 +214,20 @@ def lmo_by_colour(bench: Bench) -> Iterator[str]:
         )
 
 
-def bracket_by_colour(bench: Bench) -> Iterator[str]:
-    """Part 1B, against the poses that depth gives."""
-    name, mesh = "brackets_1B_yellow", bench.data / "bins/brackets/models/1B_yellow.ply"
-    with_depth, by_colour = (Estimator(bench.model(name, mesh, each)) for each in ("rgbd", "rgb"))
-    shots, gap = bench.shots("brackets"), with_depth.target(name).likeness.gap
-    found = [by_colour.estimate(rgb, camera) for rgb, camera, _ in shots]
-    right = [
-        any(gap(x.pose, part.pose) < 0.1 for x in own)
-        for shot, own in zip(shots, found, strict=True)
-        for part in with_depth.estimate(*shot)
-    ]
-    yield f"{sum(right)} of {len(right)} parts within 0.1 d"
-    yield f"{sum(map(len, found))} poses; {bench.draw('bracket_rgb', by_colour, shots, found)}"
+def brackets_by_colour(bench: Bench) -> Iterator[str]:
+    """With all four models loaded, against the poses that depth gives."""
+    with_depth, by_colour = (bench.bin_estimator("brackets", each) for each in ("rgbd", "rgb"))
+    shots = bench.shots("brackets")
+    found, counts = [by_colour.estimate(rgb, camera) for rgb, camera, _ in shots], Counter()
+    for shot, own in zip(shots, found, strict=True):
+        for part in with_depth.estimate(*shot):
+            gap = with_depth.target(part.name).likeness.gap
+            gaps = [gap(x.pose, part.pose) for x in own if x.name == f"{part.name}_rgb"]
+            counts.update(
+                parts=1, right=min(gaps, default=1) < 0.1, near=min(gaps, default=1) < 0.3
+            )
+    yield "of {parts} parts, {right:d} within 0.1 d and {near:d} within 0.3 d".format_map(counts)
+    yield f"{sum(map(len, found))} poses; {bench.draw('brackets_rgb', by_colour, shots, found)}"
 
 
 def grey_cube(bench: Bench) -> Iterator[str]:
@@ -297,7 +299,7 @@ STUDIES: dict[str, Callable[[Bench], Iterator[str]]] = {
         still,
         handheld,
         lmo_by_colour,
-        bracket_by_colour,
+        brackets_by_colour,
         grey_cube,
         driller_files,
     )

@@ -15,7 +15,10 @@ from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.networks.export import restore_module
 from synpo_ros.networks.model_file import load_model, save_model
 from synpo_ros.synthesis.frames import plain_camera
+from synpo_ros.training import regions_method
 from synpo_ros.training.finetune import finetune, split_frames
+from synpo_ros.training.finetune_lessons import continued_lesson
+from synpo_ros.training.loop import fit
 from synpo_ros.training.stored_tiles import StoredTiles, find_instances
 from synpo_ros.training.tile_batches import REGIONS_FRAMING
 
@@ -109,3 +112,12 @@ def test_unsuitable_sets_are_refused(labelled, colour_only):
         finetune(demo_model(), BopDataset(colour_only), samples=33)
     with pytest.raises(SynpoError, match="half of object 7"):
         finetune(demo_model(), BopDataset(labelled), samples=33, object_id=7)
+
+
+def test_both_networks_of_a_colour_model_learn_from_photos(colour_only):
+    settings = replace(demo_model().settings, sensor="rgb", samples=80, device="cpu")
+    model = replace(demo_model(), settings=settings, networks={})
+    model = model.with_parts(regions_method.train_networks(model, lambda name: None))
+    for name in "finder", "close_up":
+        losses = fit(continued_lesson(name, model, instances_in(colour_only), 800, 0), quiet=True)
+        assert np.mean(losses[-5:]) < 0.9 * losses[0]

@@ -9,7 +9,9 @@ from torch import nn
 from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.cells import Cells
 from synpo_ros.estimation.frame import Frame
+from synpo_ros.estimation.likeness import Likeness
 from synpo_ros.estimation.regression import RegressionProposer
+from synpo_ros.estimation.surface import Surface
 from synpo_ros.estimation.synponet_proposer import SynpoNetRegressor
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.image_files import write_image
@@ -168,11 +170,11 @@ def test_proposals_outvote_a_stray_look_and_slide_onto_the_depth(mesh):
     pixels = 4 * np.argwhere(depth[::4, ::4])[:, ::-1]
     points = pixel_rays(pixels, camera) * depth[pixels[:, 1], pixels[:, 0], None]
     ones = np.ones(len(pixels))
-    cells = Cells(
-        pixels, points, ones * (4 * 5 / 300) ** 2, ones, np.zeros((len(ones), 64)), 0 * ones
-    )
+    cells = Cells(pixels, points, ones * (4 * 5 / 300) ** 2, ones, np.zeros((len(ones), 64)), -ones)
     model = Model("part", mesh, Symmetry.none(), TrainSettings(), {}, surface_arrays(mesh))
-    proposer = RegressionProposer(model, erring := Erring(truth, mesh.centre))
+    surface, erring = Surface.from_arrays(model.arrays), Erring(truth, mesh.centre)
+    likeness = Likeness(mesh.vertices, mesh.diameter, model.symmetry)
+    proposer = RegressionProposer(model, erring, surface, likeness)
     frame = Frame(np.zeros((240, 320, 3), np.uint8), camera, depth, Settings())
 
     np.testing.assert_allclose(next(proposer.regressed(frame, cells))[0], erring.far, atol=1e-9)

@@ -81,9 +81,7 @@ def patches(*corners, depths):
     grid = np.mgrid[2:40:4, 2:40:4].reshape(2, -1).T - 0.5
     pixels, z = np.vstack([grid + corner for corner in corners]), np.repeat(depths, len(grid))
     points, ones = pixel_rays(pixels, USUAL) * z[:, None], np.ones(len(z))
-    return Cells(
-        pixels, points, (4 * z / USUAL.fx / 0.1) ** 2, ones, np.zeros((len(z), 64)), 0 * ones
-    )
+    return Cells(pixels, points, (4 * z / USUAL.fx / 0.1) ** 2, ones, np.zeros((len(z), 64)), -ones)
 
 
 def sightings(cells, rgb=None):

@@ -27,7 +27,7 @@ class Cells(NamedTuple):
         areas: (N,) how much of a surface that faces the camera each covers, in squared diameters.
         objectness: (N,) from 0 to 1.
         regions: (N, REGIONS) float32, the chance of each region.
-        close_ups: (N,) without depth, which close-up each is from, 0 being the most promising.
+        close_ups: (N,) which close-up each is from, 0 being the most promising; or -1.
     """
 
     pixels: np.ndarray
@@ -117,7 +117,7 @@ def read_cells(
     own, frames = np.array(intrinsics), np.array(frame.camera.intrinsics)
     depth = np.ascontiguousarray(depth, np.float32)
     pixels, points, areas, objectness, chances = _on_object(logits, depth, own, frames, diameter)
-    return Cells(pixels, points, areas, objectness, chances, np.zeros(len(areas), int))
+    return Cells(pixels, points, areas, objectness, chances, np.full(len(areas), -1))
 
 
 def check_output(output: np.ndarray, channels: int, cells: tuple[int, ...]) -> None:

@@ -40,7 +40,7 @@ def _peaks(output: np.ndarray, rows: int, columns: int, intrinsics: np.ndarray) 
 
 
 @kernel
-def _thinned(peaks: np.ndarray, most: int) -> np.ndarray:
+def _thinned(peaks: np.ndarray, most: int, most_long_shots: int) -> np.ndarray:
     """Of peaks sorted best first, the distinct likely ones and a few more."""
     kept, count, long_shots = np.empty((most, 4)), 0, 0
     for x, y, span, logit in peaks:
@@ -51,16 +51,18 @@ def _thinned(peaks: np.ndarray, most: int) -> np.ndarray:
         else:
             kept[count] = x, y, span, logit
             count, long_shots = count + 1, long_shots + int(logit < _LIKELY_LOGIT)
-            if count == most or long_shots == _LONG_SHOTS:
+            if count == most or long_shots == most_long_shots:
                 break
     return kept[:count]
 
 
 def find_centres(frame: Frame, finder: Runner, diameter: float) -> np.ndarray:
-    """(N, 3) in the optical frame, the likeliest first. Each octave of sizes is one pass."""
+    """(N, 3) in the optical frame, the likeliest first."""
     least = max(frame.camera.fx * diameter / frame.settings.max_distance, SMALLEST_SPAN)
     found = [np.zeros((0, 4))]
-    for index in itertools.count(int(math.log(least / FINDER_SPANS[0], LEVEL_RATIO)), 2):
+    first = int(math.log(least / FINDER_SPANS[0], LEVEL_RATIO))
+    # One pass covers an octave. Small levels cost so little that each size gets a second opinion.
+    for index in itertools.chain([first], itertools.count(first + 2)):
         if min(frame.rgb.shape[:2]) / LEVEL_RATIO**index < FINDER_SPANS[0]:
             break
         level = frame.level(index)
@@ -73,7 +75,9 @@ def find_centres(frame: Frame, finder: Runner, diameter: float) -> np.ndarray:
     peaks[:, 3] += 2 * np.log(np.minimum(peaks[:, 2] / _USUAL_ANGLE, 1))
     peaks = peaks[frame.in_reach(_centres(peaks, diameter), diameter)]
     most = 2 * frame.settings.max_instances + _LONG_SHOTS
-    return _centres(_thinned(peaks[np.argsort(-peaks[:, 3], kind="stable")], most), diameter)
+    return _centres(
+        _thinned(peaks[np.argsort(-peaks[:, 3], kind="stable")], most, _LONG_SHOTS), diameter
+    )
 
 
 def _centres(peaks: np.ndarray, diameter: float) -> np.ndarray:

@@ -37,10 +37,8 @@ class Contest(NamedTuple):
     @property
     def score(self) -> float:
         """The winner's odds against those of its rivals and of nothing being there."""
-        best, trust = self.winner.log_odds, self.winner.target.trust
-        against = [min(-best, 700.0)] + [
-            _DOUBT + trust * (rival.log_odds - best) for rival in self.rivals
-        ]
+        best = self.winner.log_odds
+        against = [min(-best, 700.0)] + [_DOUBT + rival.log_odds - best for rival in self.rivals]
         return 1 / (1 + sum(map(math.exp, against))) if best > -math.inf else 0.0
 
     @property

@@ -154,7 +154,7 @@ def weigh_silhouette(pictures: Pictures, fit: Fit, guide: Guide) -> float:
             x, y = project(pictures, move(pose, edge[0], edge[1], edge[2]))
             for side in -1, 1:
                 logit = silhouette_at(guide, x + side * reach * edge[3], y + side * reach * edge[4])
-                total -= side / (1 + math.exp(-logit))
+                total -= is_inside(pictures.rgb, x, y) * side / (1 + math.exp(-logit))
             count += 1
     return total / count
 

@@ -15,7 +15,7 @@ class Clue(NamedTuple):
 
     Attributes:
         needs: What it is measured with: "colour", "depth" or the network's "labels"; or
-            "search", for one that counts only when a frame is searched without depth.
+            "close_up", for the labels of one, which stand in for depth.
         usual: Its value for a typical right pose.
         weight: Its weight before a model is calibrated.
         complaint: What it means when the term is what sinks a pose.
@@ -40,25 +40,30 @@ CLUES = {
     "hue": Clue("colour", 0.15, -6.0, "its colour does not match"),
     "recognised": Clue("labels", 0.85, 4.0, "the network does not see the object there"),
     "agreement": Clue("labels", 2.3, 2.5, "the network sees other parts of the object there"),
-    "size": Clue("search", math.log(80), 1.8, "it is too small in the image to be sure of"),
-    "conviction": Clue("search", 0.86, 12.0, "the network doubts that it is the object"),
-    "outlined": Clue("search", 0.55, 6.0, "the network sees another outline there"),
+    "size": Clue("close_up", math.log(80), 1.0, "it is too small in the image to be sure of"),
+    "conviction": Clue("close_up", 0.86, 5.0, "the network doubts that it is the object"),
+    "outlined": Clue("close_up", 0.55, 14.0, "the network sees another outline there"),
 }
 # What is at hand to judge with. Each set has its own weights.
 MEANS = (
     {"colour"},
     {"colour", "depth"},
     {"colour", "depth", "labels"},
-    {"colour", "labels", "search"},
+    {"colour", "labels", "close_up"},
 )
 _USUAL = np.array([clue.usual for clue in CLUES.values()])
-_USUAL_LOG_ODDS = 4.0
+_USUAL_LOG_ODDS = 4.0, 4.0, 4.0, 0.0
+# With a close-up, these have mostly been counted already. Refinement finds edges in any clutter.
+_WITH_CLOSE_UP = {"drawn": 0.0, "ridges": 10.0, "pattern": 3.0, "recognised": 3.0, "agreement": 1.5}
 
 
 def prior_weights() -> np.ndarray:
     """(means, 1 + clues): the log odds of a typical right pose, then each clue's weight."""
-    weights = [[clue.weight * (clue.needs in means) for clue in CLUES.values()] for means in MEANS]
-    return np.column_stack([np.full(len(MEANS), _USUAL_LOG_ODDS), weights])
+    rows = []
+    for means, usual in zip(MEANS, _USUAL_LOG_ODDS, strict=True):
+        weights = {name: clue.weight * (clue.needs in means) for name, clue in CLUES.items()}
+        rows.append([usual, *(weights | (_WITH_CLOSE_UP if "close_up" in means else {})).values()])
+    return np.array(rows)
 
 
 class LabelEvidence(NamedTuple):

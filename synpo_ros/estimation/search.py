@@ -12,7 +12,7 @@ from synpo_ros.estimation.target import Candidate, Target, likeliest
 from synpo_ros.geometry.symmetry import about_point
 from synpo_ros.geometry.transforms import invert, rotation_from_vector, transform_points
 
-# Log odds: no other start is tried after a pose this sure, one this promising gets a second
+# Standings: no other start is tried after a pose this sure, one this promising gets a second
 # approach and has its flips tried, and none this poor is taken further.
 _SURE, _PROMISING, _HOPELESS = 4.0, -5.0, -9.0
 _FLIPS_REFINED, _FLIP_MARGIN = 3, 5.0
@@ -33,7 +33,7 @@ def search_for(
         if group and (best := likeliest(group)).log_odds > 0:
             explained.append(best.fit.pose)
             duds = 0
-        elif not group or best.log_odds < _PROMISING:
+        elif not group or best.standing < _PROMISING:
             duds += 1
         # Each instance that is found earns one more try.
         if duds >= target.patience + len(explained):
@@ -61,17 +61,17 @@ class _Search:
         """The poses that one likely instance leads to, and their flips."""
         group: list[Candidate] = []
         for start in starts:
-            if all(candidate.log_odds < _SURE for candidate in group):
+            if all(candidate.standing < _SURE for candidate in group):
                 group += self._pursue(start, group + others)
         rolled: list[Candidate] = []
         while group and self.frame.depth is not None and len(rolled) < _ROLL_ROUNDS:
             best = likeliest(group)
-            if best in rolled or not _PROMISING < best.log_odds < _SURE / 2:
+            if best in rolled or not _PROMISING < best.standing < _SURE / 2:
                 break
             rolled.append(best)
             for start in _rolled(best):
                 group += self._pursue(start, group)
-        if group and (best := likeliest(group)).log_odds > _PROMISING:
+        if group and (best := likeliest(group)).standing > _PROMISING:
             group += self.try_flips(best, group)
         return group
 
@@ -85,9 +85,9 @@ class _Search:
         """Refine a start, unless it turns out to be one of the `others`."""
         target, frame, cells = self.target, self.frame, self.cells
         rough = target.approach(frame, start, cells)
-        if _PROMISING < rough.log_odds < 0:  # it may not have arrived yet
+        if _PROMISING < rough.standing < 0:  # it may not have arrived yet
             rough = likeliest([rough, target.approach(frame, rough.fit.pose, cells)])
-        if rough.log_odds < _HOPELESS:
+        if rough.standing < _HOPELESS:
             return [rough]
         pose = rough.fit.pose
         if any(target.likeness.gap(pose, each.fit.pose) < SAME_POSE / 4 for each in others):
@@ -105,7 +105,7 @@ class _Search:
             flipped = view._replace(points=np.hstack(points), edges=np.hstack(edges))
             fit = best.fit._replace(pose=best.fit.pose @ flip, view=flipped)
             log_odds = self.target.judge(self.frame, fit, self.cells).log_odds
-            if log_odds > best.log_odds - _FLIP_MARGIN / self.target.trust:
+            if log_odds > best.log_odds - _FLIP_MARGIN:
                 ranked.append((log_odds, fit.pose))
         ranked.sort(key=lambda each: -each[0])
         return [pose for _, pose in ranked[:_FLIPS_REFINED]]

@@ -52,7 +52,7 @@ def find_sightings(
     Such a group may spill onto a neighbour, so groups that are also of one colour follow. A
     close-up is of one instance already.
     """
-    if frame.depth is None:
+    if (cells.close_ups >= 0).any():
         for own in cells.select(cells.objectness > _MIN_OBJECTNESS).by_close_up():
             if own.objectness @ own.areas > _MIN_AREA * usual_area:
                 yield Sighting(own.pixels, own.widths(frame.camera.fx, diameter))

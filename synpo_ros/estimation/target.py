@@ -83,6 +83,11 @@ class Candidate:
         return self.fit.view.points[self.shown[:, 0].astype(int), :3]
 
     @property
+    def standing(self) -> float:
+        """The log odds, on one scale for all kinds of target."""
+        return self.log_odds / self.target.sharpness
+
+    @property
     def labelled(self) -> bool:
         return "labels" in MEANS[self.means]
 
@@ -91,12 +96,12 @@ class Target:
     """For a camera with depth. It can follow a pose without, but not find one.
 
     Attributes:
-        trust: The share of a lead over a rival pose that counts.
+        sharpness: How far from 0 the log odds of right and of wrong poses usually are, relatively.
         near_miss: In diameters. A rival that is nearer bears the winner out.
         patience: A search ends when this many proposals in a row have led to nothing promising.
     """
 
-    by_colour, trust, near_miss, patience = False, 1.0, 0.0, 3
+    by_colour, sharpness, near_miss, patience = False, 1.0, 0.0, 3
 
     def __init__(self, model: Model, settings: Settings, others: Iterable[Model] = ()) -> None:
         self.model = model
@@ -111,7 +116,8 @@ class Target:
         )
         self.weights = checked_table(model.arrays, "score_weights", float, *prior_weights().shape)
         self.covariance_scales = checked_table(model.arrays, "covariance_scale", float, len(MEANS))
-        self.labeller = self._make_labeller(settings) if "regions" in model.info else None
+        is_boxed = model.networks.keys() != {"synponet"}
+        self.labeller = self._make_labeller(settings) if is_boxed else None
         # Without depth, a regressor's poses cannot be verified but with the labels' help.
         reads_regions = model.settings.method == "regions" or (self.labeller and self.by_colour)
         self.solver = RegionSolver(model, self.surface, self.likeness) if reads_regions else None
@@ -165,7 +171,7 @@ class Target:
         colour = weigh_colour(pictures.rgb, self.surface.paint, fit, shown)
         means = {"colour"} if frame.depth is None else {"colour", "depth"}
         if labels is not None:
-            means |= {"labels", "search"} if frame.depth is None else {"labels"}
+            means |= {"labels", "close_up"} if frame.depth is None else {"labels"}
         span = pictures.fx * self.diameter / min(max(centre[2], 1e-3), 1e6)
         clues, level = (
             gather_clues(depth, edges, colour, labels or NO_LABELS, view.area, span),

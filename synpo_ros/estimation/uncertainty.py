@@ -8,9 +8,9 @@ from synpo_ros.estimation.scoring import MEANS
 # Errors that no fit can see, such as depth that is slightly misregistered: in pixels at the
 # object's distance, for a shift and for a turn of its rim.
 _UNSEEN_SHIFT, _UNSEEN_TURN = 0.7, 0.3
-# Without depth, a mesh that is slightly off the part gives an error in distance, as a share of it,
-# and in radians.
-_UNSEEN_SCALE, _UNSEEN_TILT = 0.015, 0.025
+# Without depth, nothing offsets a calibration or a mesh that is slightly off. The first two are
+# shares of the distance, across the line of sight and along it; the last is in radians.
+_UNSEEN_DRIFT, _UNSEEN_SCALE, _UNSEEN_TILT = 0.005, 0.015, 0.06
 _FREE_TURN = np.pi**2 / 3
 
 
@@ -34,6 +34,7 @@ def pose_covariance(contest: Contest, pose: np.ndarray, focal: float) -> np.ndar
     covariance *= candidate.target.covariance_scales[candidate.means]
     if "depth" not in MEANS[candidate.means]:
         covariance[:3, :3] += _UNSEEN_SCALE**2 * np.outer(candidate.centre, candidate.centre)
+        covariance[:3, :3] += (_UNSEEN_DRIFT * candidate.centre[2]) ** 2 * np.eye(3)
         covariance[3:, 3:] += _UNSEEN_TILT**2 * np.eye(3)
     # A mesh's facets seem to hold a turn that the round part leaves free.
     for axis in model.symmetry.axes @ pose[:3, :3].T:

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 from scipy.stats import chi2
 
-from synpo_ros.estimation.scoring import prior_weights
+from synpo_ros.estimation.scoring import MEANS, prior_weights
 
 # How far the trials may move a weight from its prior: relative to it, and for the bias.
 _FREEDOM, _BIAS_FREEDOM = 0.3, 1.5
@@ -44,12 +44,15 @@ def fit_weights(trials: list[Trial], level: int) -> np.ndarray:
         value = totals.sum() - right.sum(0) @ weights + moves @ moves / 2
         return value, freedom * (expected - right.sum(0)) + moves
 
-    bounds = [(None, None)] + [(-0.8 / _FREEDOM, 0.1 / _FREEDOM)] * (len(prior) - 1)
+    bounds = [(-np.inf, np.inf)] + [(-0.8 / _FREEDOM, 0.1 / _FREEDOM)] * (len(prior) - 1)
+    if "close_up" in MEANS[level]:
+        # No render holds what a network takes for the object in photos: they can only add doubt.
+        bounds = [(-np.inf, 0.0)] + [(0.0, 0.0)] * (len(prior) - 1)
     return prior + freedom * minimize(cost, np.zeros(len(prior)), jac=True, bounds=bounds).x
 
 
-def covariance_scale(squared_distances: list[float]) -> float:
+def covariance_scale(squared_distances: list[float], least: float = 0.5) -> float:
     """The factor that makes the 95% ellipsoid hold 95% of errors with these Mahalanobis squares."""
     if len(squared_distances) < 20:
-        return 1.0
-    return max(float(np.quantile(squared_distances, 0.95) / chi2.ppf(0.95, 6)), 0.5)
+        return max(least, 1.0)
+    return max(float(np.quantile(squared_distances, 0.95) / chi2.ppf(0.95, 6)), least)

@@ -65,7 +65,7 @@ def make_lesson(
     tiles: Callable[[Model, Framing], TileSource] = tile_source,
     rate: float = RATE,
 ) -> TileLesson:
-    """For the model's network of that name. `samples` is what all of its networks share."""
+    """For the model's network of that name."""
     settings, framing = model.settings, _FRAMINGS[name]
     sensor: Sensor = DepthSensor()
     if settings.sensor == "rgb":
@@ -82,8 +82,7 @@ def make_lesson(
     }
     lesson, label = kinds[name]
     batches = TileBatches(tiles(model, framing), sensor, label, settings.seed)
-    steps = round(samples * SHARES[settings.sensor][name]) // batches.size
-    return lesson(network, batches, steps, rate)
+    return lesson(network, batches, samples // batches.size, rate)
 
 
 def _new_network(name: str, seed: int) -> nn.Module:
@@ -101,8 +100,9 @@ def train_networks(model: Model, checkpoint_of: Checkpoints) -> Parts:
     if settings.method != "regions":
         samples = min(samples, SAMPLES[settings.sensor])
     labels = RegionLabels(model.mesh, model.symmetry)
-    for name in SHARES[settings.sensor]:
-        lesson = make_lesson(name, _new_network(name, settings.seed), model, labels, samples)
+    for name, share in SHARES[settings.sensor].items():
+        network = _new_network(name, settings.seed)
+        lesson = make_lesson(name, network, model, labels, round(share * samples))
         fit(lesson, settings.device, title=f"Learning {name}", checkpoint=checkpoint_of(name))
         networks[name] = lesson.stored()
     facts = {"samples": samples, "pencil_radius": PENCIL_RADIUS, "pencil_offset": PENCIL_OFFSET}

@@ -88,9 +88,11 @@ def calibrate(model: Model, subject: Subject, share: float) -> Model:
                 distances[winner.means].append(
                     squared_distance(detection, shot.poses[match], target.centre)
                 )
+    # Renders lack the errors of calibration, so without depth they would shrink the rest too far.
+    least = [0.5 if "depth" in means else 2.0 for means in MEANS]
     tuned = {
         "score_weights": np.array([fit_weights(each, level) for level, each in enumerate(trials)]),
-        "covariance_scale": np.array([covariance_scale(each) for each in distances]),
+        "covariance_scale": np.array(list(map(covariance_scale, distances, least))),
     }
     return replace(model, arrays=model.arrays | tuned)
 
