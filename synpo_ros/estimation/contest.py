@@ -42,6 +42,11 @@ class Contest(NamedTuple):
         return 1 / (1 + sum(map(math.exp, against))) if best > -math.inf else 0.0
 
     @property
+    def is_torn(self) -> bool:
+        """Whether a rival would pass too, were it alone."""
+        return any(rival.log_odds > 0 for rival in self.rivals)
+
+    @property
     def spin_variance(self) -> float:
         """Of the winner's turn about its target's `spin` axis, in squared radians."""
         winner, spun = self.winner, [each for each in self.entrants[1:] if self._is_spun(each)]
@@ -62,7 +67,7 @@ class Contest(NamedTuple):
     def weakness(self) -> str:
         """What lowers the score most."""
         winner, rivals = self.winner, self.rivals
-        if rivals and rivals[0].log_odds > 0:
+        if self.is_torn:
             same = rivals[0].target is winner.target
             return f"{'another pose' if same else rivals[0].target.model.name} fits about as well"
         return main_complaint(winner.clues, winner.target.weights[winner.means])

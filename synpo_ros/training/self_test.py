@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from synpo_ros.estimation.contest import Contest, hold_contests
-from synpo_ros.estimation.estimator import Estimator, describe
+from synpo_ros.estimation.estimator import Estimator, describe, rejection
 from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.likeness import SAME_POSE
 from synpo_ros.estimation.scoring import MEANS, prior_weights
 from synpo_ros.estimation.search import search_for
 from synpo_ros.estimation.target import Target
 from synpo_ros.evaluation.pose_errors import nudge, pose_error, squared_distance
+from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.networks.model import Model
 from synpo_ros.synthesis.frames import SyntheticFrame, capture, plain_camera
 from synpo_ros.synthesis.scenes import random_layout, stage_frame
@@ -97,11 +98,27 @@ def calibrate(model: Model, subject: Subject, share: float) -> Model:
     return replace(model, arrays=model.arrays | tuned)
 
 
+def _count_ambiguous(estimator: Estimator, shot: SyntheticFrame, missed: list[np.ndarray]) -> int:
+    """Of the instances at the `missed` poses, those withheld because another turn fits as well."""
+    if not missed:
+        return 0
+    frame = Frame(shot.rgb, _CAMERA, shot.depth, estimator.settings)
+    torn = [x.winner for x in estimator.search(frame) if x.is_torn and rejection(frame, x)]
+    return sum(
+        any(
+            np.linalg.norm(transform_points(pose, each.target.centre) - each.centre)
+            < 2 * SAME_POSE * each.target.diameter
+            for each in torn
+        )
+        for pose in missed
+    )
+
+
 def self_test(model: Model, subject: Subject, share: float) -> dict[str, Any]:
     """How the finished model does, with default settings, on a `share` of the test frames."""
     estimator = Estimator(model, device="cpu")
     target, count = estimator.target(model.name), round(share * _TEST_FRAMES)
-    instances, found, wrong, errors = 0, 0, 0, []
+    instances, found, wrong, ambiguous, errors = 0, 0, 0, 0, []
     for shot in _frames(subject, [model.settings.seed, 3], count):
         counted = {i for i, seen in enumerate(shot.visibility) if seen >= _MIN_VISIBILITY}
         instances += len(counted)
@@ -112,11 +129,13 @@ def self_test(model: Model, subject: Subject, share: float) -> dict[str, Any]:
                 counted.remove(match)
                 found += 1
                 errors.append(pose_error(model, detection.pose, shot.poses[match]))
+        ambiguous += _count_ambiguous(estimator, shot, [shot.poses[index] for index in counted])
     figures: dict[str, Any] = {
         "frames": count,
         "instances": instances,
         "found": found,
         "wrong": wrong,
+        "ambiguous": ambiguous,
     }
     if errors:
         metres, radians = np.median(errors, axis=0).tolist()
