@@ -14,7 +14,7 @@ from synpo_ros.networks.scales import FINDER_CELL, FINDER_GAIN, FINDER_SPAN, FIN
 _LEAST_LOGIT, _LIKELY_LOGIT = -3.5, -1.0
 _USUAL_ANGLE = 0.3  # radians that the object spans
 # Beyond the likely centres, this many others are worth a close-up.
-_LONG_SHOTS = 8
+_LONG_SHOTS = 12
 # Two peaks are one if they are this near, in spans, and their spans are within this factor.
 _SAME_PLACE, _SAME_SIZE = 0.15, 1.35
 
@@ -40,7 +40,7 @@ def _peaks(output: np.ndarray, rows: int, columns: int, intrinsics: np.ndarray) 
 
 
 @kernel
-def _thinned(peaks: np.ndarray, most: int, most_long_shots: int) -> np.ndarray:
+def _thinned(peaks: np.ndarray, most: int) -> np.ndarray:
     """Of peaks sorted best first, the distinct likely ones and a few more."""
     kept, count, long_shots = np.empty((most, 4)), 0, 0
     for x, y, span, logit in peaks:
@@ -51,7 +51,7 @@ def _thinned(peaks: np.ndarray, most: int, most_long_shots: int) -> np.ndarray:
         else:
             kept[count] = x, y, span, logit
             count, long_shots = count + 1, long_shots + int(logit < _LIKELY_LOGIT)
-            if count == most or long_shots == most_long_shots:
+            if count == most or long_shots == _LONG_SHOTS:
                 break
     return kept[:count]
 
@@ -75,9 +75,7 @@ def find_centres(frame: Frame, finder: Runner, diameter: float) -> np.ndarray:
     peaks[:, 3] += 2 * np.log(np.minimum(peaks[:, 2] / _USUAL_ANGLE, 1))
     peaks = peaks[frame.in_reach(_centres(peaks, diameter), diameter)]
     most = 2 * frame.settings.max_instances + _LONG_SHOTS
-    return _centres(
-        _thinned(peaks[np.argsort(-peaks[:, 3], kind="stable")], most, _LONG_SHOTS), diameter
-    )
+    return _centres(_thinned(peaks[np.argsort(-peaks[:, 3], kind="stable")], most), diameter)
 
 
 def _centres(peaks: np.ndarray, diameter: float) -> np.ndarray:

@@ -32,7 +32,7 @@ class ColourLabeller:
             make_runner(model.networks[name], settings.device, settings.threads)
             for name in ("finder", "close_up")
         )
-        self._centre, self._diameter = surface.fine.centre, surface.fine.diameter
+        self.centre, self._diameter = surface.fine.centre, surface.fine.diameter
 
     def label(self, frame: Frame) -> Cells:
         centres = find_centres(frame, self._finder, self._diameter)
@@ -43,7 +43,7 @@ class ColourLabeller:
         return joined(close_ups)
 
     def look_at_pose(self, frame: Frame, pose: np.ndarray) -> CloseUp:
-        return self.look_at(frame, transform_points(pose, self._centre)[None])[0]
+        return self.look_at(frame, transform_points(pose, self.centre)[None])[0]
 
     def look_at(self, frame: Frame, centres: np.ndarray) -> list[CloseUp]:
         """A close-up for each of (N, 3) centres, with every cell put at the centre's depth."""
@@ -55,17 +55,16 @@ class ColourLabeller:
         intrinsics = np.hstack([focals, focals, side / 2 - focals * centres[:, :2] / depths])
         strip = colour_input(np.vstack([frame.close_up(each, side) for each in intrinsics]))
         logits = self._network(strip.reshape(len(strip), -1, side, side).swapaxes(0, 1))
-        close_ups, own = [], frame.camera.intrinsics
-        for output, camera, depth in zip(logits, intrinsics, depths, strict=True):
-            grid = np.full((side // CELL,) * 2, depth)
-            check_output(output, 1 + REGIONS + CELL**2, grid.shape)
-            cells = read_cells(frame, output[: 1 + REGIONS], camera, grid, diameter)
-            silhouette = (
-                output[1 + REGIONS :].reshape(CELL, CELL, *grid.shape).transpose(2, 0, 3, 1)
-            )
-            scale = camera[0] / own[0]
-            placing = np.append(scale, camera[2:] - scale * own[2:])
-            close_ups.append(
-                CloseUp(cells, Guide(silhouette.reshape(side, side), output[0], placing))
-            )
-        return close_ups
+        return [self._read(frame, *each) for each in zip(logits, intrinsics, depths, strict=True)]
+
+    def _read(
+        self, frame: Frame, logits: np.ndarray, intrinsics: np.ndarray, depth: np.ndarray
+    ) -> CloseUp:
+        grid, own = np.full((CLOSE_UP_SIDE // CELL,) * 2, depth), frame.camera.intrinsics
+        check_output(logits, 1 + REGIONS + CELL**2, grid.shape)
+        cells = read_cells(frame, logits[: 1 + REGIONS], intrinsics, grid, self._diameter)
+        by_cell = logits[1 + REGIONS :].reshape(CELL, CELL, *grid.shape)
+        silhouette = by_cell.transpose(2, 0, 3, 1).reshape(CLOSE_UP_SIDE, CLOSE_UP_SIDE)
+        scale = intrinsics[0] / own[0]
+        placing = np.append(scale, intrinsics[2:] - scale * own[2:])
+        return CloseUp(cells, Guide(silhouette, logits[0], placing))

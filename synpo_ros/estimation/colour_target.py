@@ -22,7 +22,7 @@ class ColourTarget(Target):
     Wherever it is given the frame's cells, it labels a close-up of the pose instead.
     """
 
-    by_colour, sharpness, near_miss, patience = True, 0.5, 0.25, 2
+    by_colour, sharpness, near_miss, patience = True, 0.5, 0.25, 4
 
     def _make_labeller(self, settings: Settings) -> ColourLabeller:
         self._close_ups = ColourLabeller(self.model, settings, self.surface)

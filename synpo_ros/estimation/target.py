@@ -173,10 +173,8 @@ class Target:
         if labels is not None:
             means |= {"labels", "close_up"} if frame.depth is None else {"labels"}
         span = pictures.fx * self.diameter / min(max(centre[2], 1e-3), 1e6)
-        clues, level = (
-            gather_clues(depth, edges, colour, labels or NO_LABELS, view.area, span),
-            MEANS.index(means),
-        )
+        clues = gather_clues(depth, edges, colour, labels or NO_LABELS, view.area, span)
+        level = MEANS.index(means)
         log_odds = float(self.weights[level] @ clues) if len(shown) >= 10 else -np.inf
         return Candidate(self, fit, clues, level, log_odds, depth.visible, centre, shown)
 

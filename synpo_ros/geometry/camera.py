@@ -12,6 +12,7 @@ from synpo_ros.errors import SynpoError
 from synpo_ros.files import PathLike
 
 MAX_IMAGE_SIDE = 8192
+_INTRINSICS = np.array([0, 4, 2, 5])  # in K, row by row
 
 # OpenCV tells its pinhole models apart by the number of coefficients alone.
 _COEFFICIENT_COUNTS = {
@@ -80,7 +81,7 @@ class Camera:
     @property
     def intrinsics(self) -> np.ndarray:
         """fx, fy, cx, cy."""
-        return self.K[(0, 1, 0, 1), (0, 1, 2, 2)]
+        return self.K.take(_INTRINSICS)
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Pixels (..., 2) of points (..., 3) in the optical frame, distortion included."""

@@ -23,7 +23,7 @@ from synpo_ros.training.edges_lesson import EdgesLesson
 from synpo_ros.training.edges_method import RenderedViews, schedule_for
 from synpo_ros.training.loop import Lesson
 from synpo_ros.training.region_labels import RegionLabels
-from synpo_ros.training.regions_method import SHARES, make_lesson, tile_source
+from synpo_ros.training.regions_method import SAMPLES, make_lesson, tile_source
 from synpo_ros.training.stored_tiles import Instance, StoredTiles
 from synpo_ros.training.synponet_lesson import SCHEDULES, SynpoNetLesson
 from synpo_ros.training.tile_batches import TileSource
@@ -42,7 +42,7 @@ def continued_lesson(
     """The lesson for `model.networks[network]`, which starts from the stored weights."""
     settings = replace(model.settings, samples=samples, seed=seed, backgrounds="", data="")
     model = replace(model, settings=settings)
-    if network in SHARES[settings.sensor]:
+    if network in SAMPLES[settings.sensor]:
         return _tile_lesson(network, model, instances)
     return (_edges_lesson if network == "edges" else _SynpoNetLesson)(model, instances)
 

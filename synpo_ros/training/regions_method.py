@@ -13,6 +13,7 @@ from synpo_ros.geometry.simplification import simplify
 from synpo_ros.networks.close_up import CloseUpNet
 from synpo_ros.networks.finder import FinderNet
 from synpo_ros.networks.model import Model, Parts
+from synpo_ros.settings import TrainSettings
 from synpo_ros.synthesis.backgrounds import Backgrounds
 from synpo_ros.synthesis.dressing import Dresser
 from synpo_ros.synthesis.subject import MAX_FACES, Subject
@@ -39,9 +40,9 @@ from synpo_ros.training.tile_batches import (
 )
 from synpo_ros.training.tile_lesson import RATE, TileLesson
 
-SAMPLES = {"rgbd": 40_000, "rgb": 300_000}
-# Each sensor's networks, and the share of the samples that each learns from.
-SHARES = {"rgbd": {"regions": 1.0}, "rgb": {"finder": 0.45, "close_up": 0.55}}
+# Each sensor's networks, and how many images each learns from.
+SAMPLES = {"rgbd": {"regions": 40_000}, "rgb": {"finder": 135_000, "close_up": 165_000}}
+_FINDER_SAMPLES_ANY_WAY_UP = 400_000
 _FRAMINGS = {"regions": REGIONS_FRAMING, "finder": FINDER_FRAMING, "close_up": CLOSE_UP_FRAMING}
 
 
@@ -94,15 +95,22 @@ def _new_network(name: str, seed: int) -> nn.Module:
     return FinderNet() if name == "finder" else CloseUpNet()
 
 
+def samples_for(settings: TrainSettings) -> dict[str, int]:
+    """By network. A number in the settings is shared out as the usual ones are."""
+    usual = SAMPLES[settings.sensor]
+    if "finder" in usual and settings.upright == "any":
+        usual = usual | {"finder": _FINDER_SAMPLES_ANY_WAY_UP}
+    factor = settings.samples / sum(usual.values()) or 1
+    if settings.method != "regions":  # the number is meant for that method's own network
+        factor = min(factor, 1)
+    return {name: round(factor * count) for name, count in usual.items()}
+
+
 def train_networks(model: Model, checkpoint_of: Checkpoints) -> Parts:
     settings, networks = model.settings, {}
-    samples = settings.samples or SAMPLES[settings.sensor]
-    if settings.method != "regions":
-        samples = min(samples, SAMPLES[settings.sensor])
-    labels = RegionLabels(model.mesh, model.symmetry)
-    for name, share in SHARES[settings.sensor].items():
-        network = _new_network(name, settings.seed)
-        lesson = make_lesson(name, network, model, labels, round(share * samples))
+    labels, samples = RegionLabels(model.mesh, model.symmetry), samples_for(settings)
+    for name, count in samples.items():
+        lesson = make_lesson(name, _new_network(name, settings.seed), model, labels, count)
         fit(lesson, settings.device, title=f"Learning {name}", checkpoint=checkpoint_of(name))
         networks[name] = lesson.stored()
     facts = {"samples": samples, "pencil_radius": PENCIL_RADIUS, "pencil_offset": PENCIL_OFFSET}

@@ -90,6 +90,8 @@ def train(
 def finish(model: Model) -> Model:
     """Calibrate and test a model whose networks are trained. A short run gets a short test."""
     subject, samples = Subject(model.mesh, model.settings.upright), model.settings.samples
-    share = min(max(samples / regions_method.SAMPLES["rgbd"], 0.05), 1.0) if samples else 1.0
+    share = (
+        min(max(samples / regions_method.SAMPLES["rgbd"]["regions"], 0.05), 1.0) if samples else 1.0
+    )
     model = calibrate(model, subject, share)
     return replace(model, info=model.info | {"self_test": self_test(model, subject, share)})
