@@ -25,6 +25,7 @@ from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.camera_files import read_calibration
 from synpo_ros.geometry.image_files import write_image
 from synpo_ros.geometry.mesh_files import load_mesh
+from synpo_ros.geometry.symmetry import about_point, turns_about
 from synpo_ros.geometry.transforms import invert, make_pose, rotation_angle, transform_points
 from synpo_ros.rendering.overlay import contact_sheet, draw_poses
 from synpo_ros.settings import TrainSettings
@@ -43,13 +44,13 @@ class Bench:
     folder: Path
 
     def model(
-        self, name: str, mesh: Path, sensor: str = "rgbd", units: str = "mm", upright: str = "any"
+        self, name: str, mesh: Path, sensor: str = "rgbd", units: str = "mm", **settings: str
     ) -> Path:
         path = self.folder / f"{name}{'_rgb' * (sensor == 'rgb')}.synpo"
         if not path.exists():
             from synpo_ros.training.train import train
 
-            train(load_mesh(mesh, units), path, TrainSettings(sensor=sensor, upright=upright))
+            train(load_mesh(mesh, units), path, TrainSettings(sensor=sensor, **settings))
         return path
 
     def estimator(self, source: str, object_ids: Iterable[int]) -> Estimator:
@@ -200,13 +201,16 @@ def lmo_by_colour(bench: Bench) -> Iterator[str]:
         estimator = Estimator(bench.model(f"lm_{key}", mesh, "rgb", upright="z"))
         (model,) = estimator.models.values()
         error, near, inside, count = adds_error if key in SYMMETRIC["lm"] else add_error, 0, 0, 0
+        centre = model.mesh.centre
+        twins = about_point(turns_about(np.eye(3)[2], 1 + (key in SYMMETRIC["lm"])), centre)
         for frame, shot in zip(frames, shots, strict=True):
             for truth in (x.pose for x in frame.labels if x.object_id == key):
                 for found in estimator.estimate(*shot):
                     count += 1
                     if error(model.mesh.vertices, found.pose, truth) < 0.3 * model.mesh.diameter:
                         near += 1
-                        inside += squared_distance(found, truth, model.mesh.centre) < CHI_SQUARED_95
+                        distances = [squared_distance(found, x, centre) for x in truth @ twins]
+                        inside += min(distances) < CHI_SQUARED_95
         false = sum(bool(estimator.estimate(*shot)) for shot in others)
         yield (
             f"object {key}: {near} of {count} poses within 0.3 d, {inside} of those inside the 95% "
@@ -228,6 +232,20 @@ def brackets_by_colour(bench: Bench) -> Iterator[str]:
             )
     yield "of {parts} parts, {right:d} within 0.1 d and {near:d} within 0.3 d".format_map(counts)
     yield f"{sum(map(len, found))} poses; {bench.draw('brackets_rgb', by_colour, shots, found)}"
+
+
+def methods_by_colour(bench: Bench) -> Iterator[str]:
+    """Part 1B with only its own model loaded, against the poses that depth gives."""
+    name, mesh = "brackets_1B_yellow", bench.data / "bins/brackets/models/1B_yellow.ply"
+    with_depth, shots = bench.bin_estimator("brackets"), bench.shots("brackets")
+    gap = with_depth.target(name).likeness.gap
+    parts = [[x.pose for x in with_depth.estimate(*shot) if x.name == name] for shot in shots]
+    for method in "regions", "synponet", "edges":
+        own = name if method == "regions" else f"{method}_1B"
+        estimator = Estimator(bench.model(own, mesh, "rgb", method=method))
+        found = [estimator.estimate(rgb, camera) for rgb, camera, _ in shots]
+        right = [any(gap(x.pose, p) < 0.1 for x in xs) for xs, ps in zip(found, parts) for p in ps]
+        yield f"{method}: {sum(right)} of {len(right)} within 0.1 d; {sum(map(len, found))} poses"
 
 
 def grey_cube(bench: Bench) -> Iterator[str]:
@@ -300,6 +318,7 @@ STUDIES: dict[str, Callable[[Bench], Iterator[str]]] = {
         handheld,
         lmo_by_colour,
         brackets_by_colour,
+        methods_by_colour,
         grey_cube,
         driller_files,
     )

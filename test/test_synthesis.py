@@ -66,3 +66,11 @@ def test_labels_fold_the_symmetry():
     elsewhere = np.roll(here, 1, axis=0)
     assert np.minimum(here, opposite).sum(1).mean() > 0.7
     assert np.minimum(here, elsewhere).sum(1).mean() < 0.3
+
+
+@pytest.mark.parametrize("sides", [(0.1, 0.1, 0.1), (0.1, 0.06, 0.03)])
+def test_the_table_knows_how_sure_a_perfect_network_would_be(sides):
+    mesh = box(*sides)
+    labels = RegionLabels(mesh, find_symmetry(mesh))
+    sureness = np.sqrt(labels.soft.max(1)).mean()
+    assert labels.table.crispness(mesh.diameter) == pytest.approx(sureness, rel=0.15)

@@ -22,7 +22,7 @@ class ColourTarget(Target):
     Wherever it is given the frame's cells, it labels a close-up of the pose instead.
     """
 
-    by_colour, sharpness, near_miss, patience = True, 0.5, 0.25, 4
+    by_colour, sharpness, near_miss, patience = True, 0.5, 0.2, 4
 
     def _make_labeller(self, settings: Settings) -> ColourLabeller:
         self._close_ups = ColourLabeller(self.model, settings, self.surface)
@@ -57,7 +57,7 @@ class ColourTarget(Target):
     def _judge_by(self, frame: Frame, fit: Fit, close_up: CloseUp) -> Candidate:
         assert self.solver is not None
         cells = close_up.cells
-        labels = weigh_labels(cells, self.solver.match(cells, fit.pose))
+        labels = weigh_labels(cells, self.solver.match(cells, fit.pose) / self.solver.crispness**2)
         conviction = cells.objectness @ cells.objectness / (cells.objectness.sum() + 1e-9)
         outlined = weigh_silhouette(frame.pictures, fit, close_up.guide)
         judged = self._weigh(frame, fit, labels._replace(conviction=conviction, outlined=outlined))

@@ -12,26 +12,33 @@ from synpo_ros.networks.region_table import RegionTable
 
 MIN_OBJECTNESS, STARTS = 0.25, 3
 _MIN_SUPPORT = 0.12  # of the object's usual silhouette
+_USUAL_CRISPNESS = 0.85
 
 
 class RegionSolver:
-    """`least_support` is the area of sure cells, in squared diameters, that can start a pose."""
+    """Attributes:
+    least_support: The area of sure cells, in squared diameters, that can start a pose.
+    crispness: The table's, as a share of the usual. With depth, calibration allows for it.
+    """
 
     def __init__(self, model: Model, surface: Surface, likeness: Likeness) -> None:
-        self.table = RegionTable.from_arrays(model.arrays)
+        self._table = RegionTable.from_arrays(model.arrays)
         self.likeness, self.diameter = likeness, likeness.diameter
-        self.least_support = _MIN_SUPPORT * surface.usual_area
-        self._traced = self.diameter if model.settings.sensor == "rgb" else 0.0
+        by_colour = model.settings.sensor == "rgb"
+        self._traced, self.crispness = self.diameter * by_colour, 1.0
+        if by_colour:
+            self.crispness = min(self._table.crispness(self.diameter) / _USUAL_CRISPNESS, 1.0)
+        self.least_support = _MIN_SUPPORT * surface.usual_area * self.crispness
 
     def match(self, cells: Cells, pose: np.ndarray) -> np.ndarray:
         """See `match_cells`."""
-        return match_cells(self.table, cells, pose, self._traced)
+        return match_cells(self._table, cells, pose, self._traced)
 
     def solve(self, cells: Cells, nearby: np.ndarray, near_seed: int) -> list[np.ndarray]:
         """A few distinct poses, the best supported first. See `hypothesise`."""
         least = self.least_support
         poses, supports = hypothesise(
-            self.table, cells, nearby, near_seed, self.diameter, self._traced, least
+            self._table, cells, nearby, near_seed, self.diameter, self._traced, least
         )
         good = np.count_nonzero(supports >= max(least, 0.6 * supports.max()))
         return self.likeness.distinct(poses[np.argsort(-supports)[:good]], STARTS)

@@ -40,7 +40,7 @@ CLUES = {
     "hue": Clue("colour", 0.15, -6.0, "its colour does not match"),
     "recognised": Clue("labels", 0.85, 4.0, "the network does not see the object there"),
     "agreement": Clue("labels", 2.3, 2.5, "the network sees other parts of the object there"),
-    "size": Clue("close_up", math.log(80), 1.0, "it is too small in the image to be sure of"),
+    "size": Clue("close_up", math.log(48), 3.0, "too little of it is in the image to be sure of"),
     "conviction": Clue("close_up", 0.86, 5.0, "the network doubts that it is the object"),
     "outlined": Clue("close_up", 0.55, 14.0, "the network sees another outline there"),
 }
@@ -52,7 +52,7 @@ MEANS = (
     {"colour", "labels", "close_up"},
 )
 _USUAL = np.array([clue.usual for clue in CLUES.values()])
-_USUAL_LOG_ODDS = 4.0, 4.0, 4.0, 0.0
+_USUAL_LOG_ODDS = 4.0, 4.0, 4.0, -0.8
 # With a close-up, these have mostly been counted already. Refinement finds edges in any clutter.
 _WITH_CLOSE_UP = {"drawn": 0.0, "ridges": 10.0, "pattern": 3.0, "recognised": 3.0, "agreement": 1.5}
 
@@ -119,7 +119,7 @@ def gather_clues(
         min(labels.area / (area * depth.confirmed + 1e-9), 1.0),
         labels.agreement,
         # A frame has far more places for something small to match by chance.
-        math.log(min(span, 160.0)),
+        math.log(min(span * math.sqrt(area), 70.0) * depth.visible**2 + 1),
         labels.conviction,
         labels.outlined,
     )

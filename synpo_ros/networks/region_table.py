@@ -8,6 +8,7 @@ from synpo_ros.jit import helper
 from synpo_ros.networks.model import checked_table
 
 REGIONS = 64
+SOFTNESS = 0.04  # diameters: a label also names the regions that are about this near
 
 
 class RegionTable(NamedTuple):
@@ -24,6 +25,15 @@ class RegionTable(NamedTuple):
     box: np.ndarray
     regions: np.ndarray
     gaps: np.ndarray
+
+    def crispness(self, diameter: float) -> float:
+        """The root of the chance that a perfect label gives its own region, on average.
+
+        It is near 1 unless a symmetry folds the surface so small that the regions crowd each other.
+        """
+        offsets = self.anchors[:, None, :1] - self.anchors
+        gaps = np.linalg.norm(offsets, axis=3).min(2) / diameter
+        return float((np.exp(-(gaps**2) / (2 * SOFTNESS**2)).sum(1) ** -0.5).mean())
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {f"region_{name}": array for name, array in self._asdict().items()}

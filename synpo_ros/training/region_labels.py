@@ -6,12 +6,12 @@ from scipy.spatial import cKDTree
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.surface import sample_surface
 from synpo_ros.geometry.symmetry import Symmetry
-from synpo_ros.networks.region_table import REGIONS, RegionTable
+from synpo_ros.networks.region_table import REGIONS, SOFTNESS, RegionTable
 
 _SAMPLES = 3000
 _MAX_IMAGES = 72
 # In diameters.
-_VOXEL, _MARGIN, _SOFTNESS = 1 / 48, 0.1, 0.04
+_VOXEL, _MARGIN = 1 / 48, 0.1
 
 
 def _images(points: np.ndarray, transforms: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ class RegionLabels:
             transforms = np.concatenate([transforms[:1], rng.permutation(transforms)[:_MAX_IMAGES]])
         anchors = _cluster(points, transforms)
         gaps = np.stack([cKDTree(images).query(points)[0] for images in anchors], axis=1) / size
-        odds = np.exp((gaps.min(1, keepdims=True) ** 2 - gaps**2) / (2 * _SOFTNESS**2))
+        odds = np.exp((gaps.min(1, keepdims=True) ** 2 - gaps**2) / (2 * SOFTNESS**2))
         self.soft = (odds / odds.sum(1, keepdims=True)).astype(np.float32)
 
         low, side = mesh.bounds[0] - _MARGIN * size, _VOXEL * size
