@@ -32,6 +32,8 @@ _SPAN = math.sqrt(math.prod(REGIONS_SPANS) / LEVEL_RATIO)
 # Depth is first looked at in this many places across the smaller side of the frame.
 _PROBES = 60
 _CONTEXT = 12
+_LEAST_PIXELS = 0.1 * _SPAN**2  # of a level, to be worth labelling
+_CELLS_WORTH_SHARING = 10_000
 
 
 @kernel
@@ -64,7 +66,7 @@ def _boxes(wanted: np.ndarray, scale: float, camera: Camera) -> Iterator[tuple[i
     gap = max(round(2 * _CONTEXT / scale), 1)
     joined = cv2.dilate(wanted.view(np.uint8), np.ones((gap, gap), np.uint8))
     groups = cv2.connectedComponents(joined)[1]
-    for group in np.flatnonzero(np.bincount(groups[wanted]) * scale**2 >= 0.1 * _SPAN**2):
+    for group in np.flatnonzero(np.bincount(groups[wanted]) * scale**2 >= _LEAST_PIXELS):
         members = wanted & (groups == group)
         x, y, width, height = cv2.boundingRect(members.view(np.uint8))
         left, top = (max(int(start * scale) - _CONTEXT, 0) for start in (x, y))
@@ -94,10 +96,9 @@ class DepthLabeller:
                 "or train with --sensor rgb"
             )
         windows = sorted(self._windows(frame), key=lambda each: -each.depth.size)
-        # One window that outweighs the rest is better served by all the cores in turn.
-        is_even = windows and windows[0].depth.size < 0.75 * sum(
-            each.depth.size for each in windows
-        )
+        # Little work, or one window that outweighs the rest, is better done by all cores in turn.
+        sizes = [each.depth.size for each in windows]
+        is_even = sum(sizes) > _CELLS_WORTH_SHARING and sizes[0] < 0.75 * sum(sizes)
         work = partial(self._label_window, frame)
         cells = joined(side_by_side(work, windows, self._threads if is_even else 1))
         return cells.select(frame.in_reach(cells.points, self._diameter / 2))
@@ -107,7 +108,9 @@ class DepthLabeller:
         stride = max(min(camera.width, camera.height) // _PROBES, 1)
         levels, probes = _probe(frame.pictures.depth, stride, camera.intrinsics, diameter)
         levels[~frame.in_reach(probes, diameter / 2)] = -1
-        for index in np.flatnonzero(np.bincount(levels.ravel() + 1)[1:]).tolist():
+        counts = np.bincount(levels.ravel() + 1)[1:]
+        pixels = counts * (stride / LEVEL_RATIO ** np.arange(len(counts))) ** 2
+        for index in np.flatnonzero(pixels >= _LEAST_PIXELS).tolist():
             level = frame.level(index)
             far = camera.fx * diameter / _SPAN / LEVEL_RATIO**index
             near, far = far / LEVEL_RATIO, far if index else farthest_distance(diameter, camera)
