@@ -1,6 +1,7 @@
 """The `regions` method's proposals without depth: a group of rough poses for each close-up."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class CloseUpProposer:
             return False
         middle, centres = cells.points.mean(0), np.array(poses)[:, :3] @ self._centre
         aside = np.linalg.norm(centres[:, :2] - middle[:2] / middle[2] * centres[:, 2:], axis=1)
-        near = (poses[index] for index in np.flatnonzero(aside < self._solver.diameter / 2))
+        near = compress(poses, aside < self._solver.diameter / 2)
         return any(np.mean(self._solver.match(cells, pose) >= 0) > _EXPLAINED for pose in near)
 
     def _solve(self, cells: Cells) -> list[np.ndarray]:
