@@ -76,3 +76,13 @@ def test_the_real_drillers(driller_model, real_data):
     assert run.returncode == 0, run.stderr
     figures = json.loads(run.stdout)["all"]
     assert (figures["instances"], figures["ADD"], figures["precision"]) == (10, 1, 1)
+
+
+def test_the_real_drillers_without_depth(rgb_driller_model, real_data):
+    scene = real_data / "lm" / "test" / "000008"
+    run = synpo("evaluate", rgb_driller_model, "--bop", scene, "--no-depth", "--json")
+    assert run.returncode == 0, run.stderr
+    figures = json.loads(run.stdout)["all"]
+    # Training differs a little between processors, and the labels' distances are near the limit.
+    assert figures["ADD"] >= 0.6
+    assert figures["MSPD"] >= 0.7

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from operator import gt
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from synpo_ros.estimation.frame import Frame
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.jit import kernel
 from synpo_ros.networks.region_table import REGIONS
+from synpo_ros.networks.runtime import Runner
 from synpo_ros.networks.scales import BLOCK, CELL
 
 SMALLEST_SPAN = 34.0
@@ -113,17 +113,18 @@ def read_cells(
     diameter: float,
 ) -> Cells:
     """From a network's output for a picture with these intrinsics, where `depth` is not 0."""
-    check_output(logits, 1 + REGIONS, depth.shape)
     own, frames = np.array(intrinsics), np.array(frame.camera.intrinsics)
     depth = np.ascontiguousarray(depth, np.float32)
     pixels, points, areas, objectness, chances = _on_object(logits, depth, own, frames, diameter)
     return Cells(pixels, points, areas, objectness, chances, np.full(len(areas), -1))
 
 
-def check_output(output: np.ndarray, channels: int, cells: tuple[int, ...]) -> None:
-    """Kernels check no bounds."""
-    if output.ndim != 3 or len(output) != channels or any(map(gt, cells, output.shape[1:])):
+def run_network(network: Runner, batch: np.ndarray, channels: int, cell: int) -> np.ndarray:
+    """Its output, of a shape that is checked here because kernels check no bounds."""
+    output, (count, _, height, width) = network(batch), batch.shape
+    if output.shape != (count, channels, height // cell, width // cell):
         raise SynpoError("the model's network was altered: copy or train it again")
+    return output
 
 
 def joined(parts: list[Cells]) -> Cells:

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from synpo_ros.estimation.cells import SMALLEST_SPAN, check_output, padded
+from synpo_ros.estimation.cells import SMALLEST_SPAN, padded, run_network
 from synpo_ros.estimation.frame import LEVEL_RATIO, Frame
 from synpo_ros.jit import kernel
 from synpo_ros.networks.runtime import Runner
@@ -66,9 +66,8 @@ def find_centres(frame: Frame, finder: Runner, diameter: float) -> np.ndarray:
         if min(frame.rgb.shape[:2]) / LEVEL_RATIO**index < FINDER_SPANS[0]:
             break
         level = frame.level(index)
-        output = finder(padded(level.channels))[0]
+        output = run_network(finder, padded(level.channels), 5, FINDER_CELL)[0]
         rows, columns = (-(-side // FINDER_CELL) for side in level.channels.shape[1:])
-        check_output(output, 5, (rows, columns))
         found.append(_peaks(output, rows, columns, level.camera.intrinsics))
     peaks = np.concatenate(found)
     # A frame has far more places for something small to match by chance.

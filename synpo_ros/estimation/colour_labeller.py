@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synpo_ros.domain.channels import colour_input
-from synpo_ros.estimation.cells import Cells, check_output, joined, read_cells
+from synpo_ros.estimation.cells import Cells, joined, read_cells, run_network
 from synpo_ros.estimation.centres import find_centres
 from synpo_ros.estimation.frame import Frame
 from synpo_ros.estimation.guide import Guide
@@ -54,14 +54,14 @@ class ColourLabeller:
         focals = _SPAN * depths / diameter
         intrinsics = np.hstack([focals, focals, side / 2 - focals * centres[:, :2] / depths])
         strip = colour_input(np.vstack([frame.close_up(each, side) for each in intrinsics]))
-        logits = self._network(strip.reshape(len(strip), -1, side, side).swapaxes(0, 1))
+        batch = strip.reshape(len(strip), -1, side, side).swapaxes(0, 1)
+        logits = run_network(self._network, batch, 1 + REGIONS + CELL**2, CELL)
         return [self._read(frame, *each) for each in zip(logits, intrinsics, depths, strict=True)]
 
     def _read(
         self, frame: Frame, logits: np.ndarray, intrinsics: np.ndarray, depth: np.ndarray
     ) -> CloseUp:
         grid, own = np.full((CLOSE_UP_SIDE // CELL,) * 2, depth), frame.camera.intrinsics
-        check_output(logits, 1 + REGIONS + CELL**2, grid.shape)
         cells = read_cells(frame, logits[: 1 + REGIONS], intrinsics, grid, self._diameter)
         by_cell = logits[1 + REGIONS :].reshape(CELL, CELL, *grid.shape)
         silhouette = by_cell.transpose(2, 0, 3, 1).reshape(CLOSE_UP_SIDE, CLOSE_UP_SIDE)

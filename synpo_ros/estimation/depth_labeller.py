@@ -16,11 +16,13 @@ from synpo_ros.estimation.cells import (
     joined,
     padded,
     read_cells,
+    run_network,
 )
 from synpo_ros.estimation.frame import LEVEL_RATIO, Frame, Level
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.jit import kernel
 from synpo_ros.networks.model import Model
+from synpo_ros.networks.region_table import REGIONS
 from synpo_ros.networks.runtime import make_runner
 from synpo_ros.networks.scales import CELL, REGIONS_SPANS
 from synpo_ros.networks.threads import side_by_side, thread_count
@@ -125,6 +127,6 @@ class DepthLabeller:
 
     def _label_window(self, frame: Frame, window: _Window) -> Cells:
         level, box, depth = window
-        logits = self._network(padded(level.channels_in(*box)))[0]
+        logits = run_network(self._network, padded(level.channels_in(*box)), 1 + REGIONS, CELL)[0]
         intrinsics = level.camera.intrinsics - (0, 0, *box[:2])
         return read_cells(frame, logits, intrinsics, depth, self._diameter)

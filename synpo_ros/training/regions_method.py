@@ -57,6 +57,18 @@ def tile_source(model: Model, framing: Framing) -> TileSource:
     return rendered_tiles(subject, framing, Backgrounds(settings.backgrounds, side, side))
 
 
+def _teaching(
+    name: str, model: Model, labels: RegionLabels
+) -> tuple[type[TileLesson], Callable[[Tile], Labels]]:
+    """The kind of lesson for the network of that name, and what labels its tiles."""
+    if name == "finder":
+        usual_area = Surface.from_arrays(model.arrays).usual_area
+        return FinderLesson, partial(label_centres, model.mesh, usual_area)
+    if name == "close_up":
+        return CloseUpLesson, partial(label_middle_copy, labels, simplify(model.mesh, MAX_FACES))
+    return RegionsLesson, partial(label_regions, labels)
+
+
 def make_lesson(
     name: str,
     network: nn.Module,
@@ -72,16 +84,7 @@ def make_lesson(
     if settings.sensor == "rgb":
         backgrounds = Backgrounds(settings.backgrounds, framing.side, framing.side)
         sensor = ColourSensor(Dresser(backgrounds, Subject(model.mesh).colours))
-    usual_area, light = (
-        Surface.from_arrays(model.arrays).usual_area,
-        simplify(model.mesh, MAX_FACES),
-    )
-    kinds: dict[str, tuple[type[TileLesson], Callable[[Tile], Labels]]] = {
-        "regions": (RegionsLesson, partial(label_regions, labels)),
-        "finder": (FinderLesson, partial(label_centres, model.mesh, usual_area)),
-        "close_up": (CloseUpLesson, partial(label_middle_copy, labels, light)),
-    }
-    lesson, label = kinds[name]
+    lesson, label = _teaching(name, model, labels)
     batches = TileBatches(tiles(model, framing), sensor, label, settings.seed)
     return lesson(network, batches, samples // batches.size, rate)
 
