@@ -16,21 +16,21 @@ from typing import Annotated
 import numpy as np
 import torch
 import typer
-from edge_pictures import Pictures
+from edge_pictures import FrameArrays
 
 from synpo_ros.cli.printing import print_table
 from synpo_ros.domain.edge_images import CONDITIONS
-from synpo_ros.estimation.frame import Frame
-from synpo_ros.estimation.refinement import SETTLE, approach_stages, refine
-from synpo_ros.estimation.surface import Surface
+from synpo_ros.estimation.common.frame import Frame
+from synpo_ros.estimation.common.surface import Surface
+from synpo_ros.estimation.refine.refinement import SETTLE, approach_stages, refine
 from synpo_ros.files import replacing, write_atomically
-from synpo_ros.geometry.symmetry import Symmetry
+from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.geometry.transforms import rotation_angle
 from synpo_ros.networks.edges_coding import SIZES
 from synpo_ros.settings import Settings, TrainSettings
 from synpo_ros.synthesis.edge_views import LabelledView
 from synpo_ros.training.checkpoint import Checkpoint
-from synpo_ros.training.edges_lesson import SCHEDULES, EdgesLesson
+from synpo_ros.training.edges.task import SCHEDULES, EdgesTask
 from synpo_ros.training.loop import fit
 from synpo_ros.training.surface_arrays import surface_arrays
 
@@ -40,14 +40,14 @@ _TUNING_SHARE, _TUNING_RATE = 0.2, 0.1  # of the samples, and of the learning ra
 _EXPERIMENTS = {"cad": ("E1", "E2", "E5", "E7"), "cg": ("E3", "E4", "E6", "E8")}
 
 
-def predict(lesson: EdgesLesson, examples: list[LabelledView]) -> list[np.ndarray]:
+def predict(task: EdgesTask, examples: list[LabelledView]) -> list[np.ndarray]:
     poses = []
     for example in examples:
-        zoom = lesson.variant.zoom_in(example.view)
-        image = lesson.variant.network_input(example.view.through(zoom))
+        zoom = task.variant.zoom_in(example.view)
+        image = task.variant.network_input(example.view.through(zoom))
         with torch.inference_mode():
-            output = lesson.network(torch.from_numpy(image[None])).numpy()
-        poses += lesson.coder.decode(output, [zoom])
+            output = task.network(torch.from_numpy(image[None])).numpy()
+        poses += task.coder.decode(output, [zoom])
     return poses
 
 
@@ -62,7 +62,7 @@ def errors(poses: list[np.ndarray], examples: list[LabelledView]) -> dict[str, l
 
 
 def refined(
-    pictures: Pictures, poses: list[np.ndarray], examples: list[LabelledView]
+    pictures: FrameArrays, poses: list[np.ndarray], examples: list[LabelledView]
 ) -> list[np.ndarray]:
     """By the edge term alone, on the CG render at the camera's own resolution."""
     surface, results = Surface.from_arrays(surface_arrays(pictures.mesh)), []
@@ -73,16 +73,16 @@ def refined(
     return results
 
 
-def train(lesson: EdgesLesson, path: Path, device: str) -> None:
+def train(task: EdgesTask, path: Path, device: str) -> None:
     if path.exists():
-        lesson.network.load_state_dict(torch.load(path, weights_only=True))
+        task.network.load_state_dict(torch.load(path, weights_only=True))
     else:
         checkpoint = Checkpoint(path.with_suffix(".checkpoint"), path.stem)
-        fit(lesson, device, title=path.stem, checkpoint=checkpoint)
+        fit(task, device, title=path.stem, checkpoint=checkpoint)
         with replacing(path) as temporary:
-            torch.save(lesson.network.state_dict(), temporary)
+            torch.save(task.network.state_dict(), temporary)
         checkpoint.path.unlink(missing_ok=True)
-    lesson.network.eval()
+    task.network.eval()
 
 
 def main(
@@ -105,7 +105,7 @@ def main(
         raise typer.BadParameter("--conditions takes S0 to S12, and --edges takes cad and cg")
     # The masks here are exact, as the paper's are, so nothing outside them needs to show.
     form = replace(SIZES[size], masked_level=0, guesses=SIZES[size].guesses if anchors else 1)
-    pictures, rng = Pictures(form), np.random.default_rng([seed, 2])
+    pictures, rng = FrameArrays(form), np.random.default_rng([seed, 2])
     unseen = [pictures.random_pose(rng) for _ in range(VALIDATION_POSES)]
     focusing = [pictures.focusing_pose(rng) for _ in range(PHOTOS)]
     photos = [pictures.photo(rng, pose) for pose in focusing]
@@ -123,11 +123,9 @@ def main(
         variant, draw = replace(form, condition=condition), getattr(pictures, kind)
         stem = f"{size}{form.guesses}-{condition}-{kind}{'-dropout' * dropout}-{samples}-{seed}"
         common = pictures.mesh, Symmetry.none()
-        first = EdgesLesson(
-            *common, lambda r: draw(pictures.random_pose(r)), variant, schedule, seed
-        )
+        first = EdgesTask(*common, lambda r: draw(pictures.random_pose(r)), variant, schedule, seed)
         train(first, folder / f"{stem}.pt", device)
-        second = EdgesLesson(
+        second = EdgesTask(
             *common, lambda r: photos[r.integers(TUNING_PHOTOS)], variant, tuning, seed
         )
         second.network = copy.deepcopy(first.network)

@@ -5,9 +5,9 @@ import math
 import cv2
 import numpy as np
 
+from synpo_ros.datasets.board_sheet import draw_sheet, place_on_board
+from synpo_ros.datasets.boards import Board
 from synpo_ros.domain.edge_images import EdgeView
-from synpo_ros.evaluation.board_sheet import draw_sheet, place_on_board
-from synpo_ros.evaluation.boards import Board
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.transforms import invert, make_pose, rotation_from_vector, transform_points
@@ -16,7 +16,7 @@ from synpo_ros.rendering.scene import Body, Lighting, Material, Scene, Shape, re
 from synpo_ros.synthesis.demo_part import demo_part
 from synpo_ros.synthesis.edge_views import CadEdges, LabelledView, paper_pose
 from synpo_ros.synthesis.scenes import look_at, random_lighting
-from synpo_ros.synthesis.sensor import photograph
+from synpo_ros.synthesis.sensor import simulate_camera
 
 _FINER = 3  # pictures are drawn this much finer than the camera's pixels
 _PAINT = Material((0.75, 0.4, 0.3))  # the paper's part is reddish brown
@@ -24,7 +24,7 @@ _CG_LAMP = np.array([[-6.0, -5.0, -5.0]]) / math.hypot(6, 5, 5)
 _CG_BACKGROUND = 200
 
 
-class Pictures:
+class FrameArrays:
     """The demo part as the paper's 320x240 camera sees it."""
 
     def __init__(self, variant: Variant) -> None:
@@ -71,7 +71,7 @@ class Pictures:
         board = Body(self._sheet, pose @ invert(self._placement))
         scene = Scene([Body(self._shape, pose, _PAINT), board], random_lighting(rng, 0.1))
         rgb, camera, mask = self._shoot(scene, pose, int(rng.integers(40, 200)))
-        return self._detect(photograph(rng, rgb), camera, mask, pose)
+        return self._detect(simulate_camera(rng, rgb), camera, mask, pose)
 
     def _shoot(
         self, scene: Scene, pose: np.ndarray, background: int

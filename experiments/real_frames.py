@@ -17,17 +17,17 @@ import trimesh
 import typer
 
 from synpo_ros import Detection, Estimator, Tracker
-from synpo_ros.evaluation.bop import BopDataset, Label, mesh_name, pose_from_numbers, read_json
+from synpo_ros.datasets.bop import BopDataset, Label, mesh_name, pose_from_numbers, read_json
 from synpo_ros.evaluation.metrics import add_error, adds_error
 from synpo_ros.evaluation.pose_errors import CHI_SQUARED_95, pose_error, squared_distance
-from synpo_ros.evaluation.recordings import find_images, image_frames
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.camera_files import read_calibration
-from synpo_ros.geometry.image_files import write_image
 from synpo_ros.geometry.mesh_files import load_mesh
-from synpo_ros.geometry.symmetry import about_point, turns_about
+from synpo_ros.geometry.symmetry.group import about_point, turns_about
 from synpo_ros.geometry.transforms import invert, make_pose, rotation_angle, transform_points
 from synpo_ros.rendering.overlay import contact_sheet, draw_poses
+from synpo_ros.sensors.image_files import write_image
+from synpo_ros.sensors.recordings import find_images, image_frames
 from synpo_ros.settings import TrainSettings
 
 Shot = tuple[np.ndarray, Camera, np.ndarray | None]
@@ -225,7 +225,7 @@ def brackets_by_colour(bench: Bench) -> Iterator[str]:
     found, counts = [by_colour.estimate(rgb, camera) for rgb, camera, _ in shots], Counter()
     for shot, own in zip(shots, found, strict=True):
         for part in with_depth.estimate(*shot):
-            gap = with_depth.target(part.name).likeness.gap
+            gap = with_depth.target(part.name).pose_metric.distance
             gaps = [gap(x.pose, part.pose) for x in own if x.name == f"{part.name}_rgb"]
             counts.update(
                 parts=1, right=min(gaps, default=1) < 0.1, near=min(gaps, default=1) < 0.3
@@ -238,7 +238,7 @@ def methods_by_colour(bench: Bench) -> Iterator[str]:
     """Part 1B with only its own model loaded, against the poses that depth gives."""
     name, mesh = "brackets_1B_yellow", bench.data / "bins/brackets/models/1B_yellow.ply"
     with_depth, shots = bench.bin_estimator("brackets"), bench.shots("brackets")
-    gap = with_depth.target(name).likeness.gap
+    gap = with_depth.target(name).pose_metric.distance
     parts = [[x.pose for x in with_depth.estimate(*shot) if x.name == name] for shot in shots]
     for method in "regions", "synponet", "edges":
         own = name if method == "regions" else f"{method}_1B"

@@ -14,10 +14,10 @@ import numpy as np
 import typer
 
 from synpo_ros.cli.printing import print_table
+from synpo_ros.datasets.bop import BopDataset
+from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.estimator import Estimator
-from synpo_ros.estimation.frame import Frame
-from synpo_ros.estimation.regression import RegressionProposer
-from synpo_ros.evaluation.bop import BopDataset
+from synpo_ros.estimation.propose.regression import RegressionProposer
 from synpo_ros.evaluation.metrics import add_error
 from synpo_ros.geometry.transforms import rotation_angle
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from synpo_ros import Detection, Estimator, Tracker
-from synpo_ros.estimation.likeness import SAME_POSE
+from synpo_ros.estimation.common.pose_metric import SAME_POSE
 from synpo_ros.evaluation.pose_errors import CHI_SQUARED_95, pose_error, squared_distance
 from synpo_ros.geometry.transforms import invert, make_pose, rotation_from_vector
 from synpo_ros.networks.model import Model
@@ -33,7 +33,7 @@ CAMERA = plain_camera()
 
 
 def nearest(estimator: Estimator, found: Detection, shot: SyntheticFrame) -> tuple[float, int]:
-    gap = estimator.target(found.name).likeness.gap
+    gap = estimator.target(found.name).pose_metric.distance
     return min(((gap(found.pose, pose), i) for i, pose in enumerate(shot.poses)), default=(1, -1))
 
 

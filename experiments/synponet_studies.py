@@ -17,11 +17,11 @@ import torch
 import typer
 
 from synpo_ros.cli.printing import print_table
-from synpo_ros.evaluation.bop import BopDataset
+from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.evaluation.metrics import add_error
 from synpo_ros.files import write_atomically
 from synpo_ros.geometry.camera import Camera
-from synpo_ros.geometry.symmetry import Symmetry
+from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.geometry.transforms import rotation_angle, transform_points
 from synpo_ros.geometry.zoom import Zoom
 from synpo_ros.networks.synponet_coding import SIZES
@@ -30,7 +30,7 @@ from synpo_ros.settings import TrainSettings
 from synpo_ros.synthesis.views import render_over
 from synpo_ros.training.checkpoint import Checkpoint
 from synpo_ros.training.loop import fit
-from synpo_ros.training.synponet_lesson import SCHEDULES, SynpoNetLesson
+from synpo_ros.training.synponet.task import SCHEDULES, SynpoNetTask
 
 _ALL = {"resolution", "no pooling", "so(3)", "dynamic", "adjusted"}
 ROWS = {
@@ -64,21 +64,21 @@ def read_photos(folders: list[Path], object_id: int) -> list[Photo]:
     ]
 
 
-def zoom_on(lesson: SynpoNetLesson, pose: np.ndarray) -> Zoom:
-    if lesson.variant.whole_frame:
-        return Zoom(np.eye(3), lesson.variant.frame_camera)
-    return Zoom.around(transform_points(pose, lesson.coder.mesh.vertices), lesson.variant.side)
+def zoom_on(task: SynpoNetTask, pose: np.ndarray) -> Zoom:
+    if task.variant.whole_frame:
+        return Zoom(np.eye(3), task.variant.frame_camera)
+    return Zoom.around(transform_points(pose, task.coder.mesh.vertices), task.variant.side)
 
 
-def as_batch(lesson: SynpoNetLesson, rgb: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(lesson.variant.network_input(rgb)[None])
+def as_batch(task: SynpoNetTask, rgb: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(task.variant.network_input(rgb)[None])
 
 
-def errors(lesson: SynpoNetLesson, cases: list[tuple[np.ndarray, Zoom, np.ndarray]]) -> dict:
+def errors(task: SynpoNetTask, cases: list[tuple[np.ndarray, Zoom, np.ndarray]]) -> dict:
     """Over pictures, each with its zoom and the true pose in that zoom's frame."""
-    mesh, degrees, adds = lesson.coder.mesh, [], []
+    mesh, degrees, adds = task.coder.mesh, [], []
     for rgb, zoom, truth in cases:
-        pose = lesson.coder.decode(lesson.network(as_batch(lesson, rgb))[0].numpy(), zoom)
+        pose = task.coder.decode(task.network(as_batch(task, rgb))[0].numpy(), zoom)
         degrees.append(np.degrees(rotation_angle(pose, truth)))
         adds.append(add_error(mesh.vertices, pose, truth) / mesh.diameter)
     return {
@@ -89,32 +89,30 @@ def errors(lesson: SynpoNetLesson, cases: list[tuple[np.ndarray, Zoom, np.ndarra
     }
 
 
-def activation_gap(
-    lesson: SynpoNetLesson, cases: list[tuple[np.ndarray, Zoom, np.ndarray]]
-) -> dict:
+def activation_gap(task: SynpoNetTask, cases: list[tuple[np.ndarray, Zoom, np.ndarray]]) -> dict:
     """After the third block: each photo against itself with the model drawn over the object."""
-    trunk = torch.nn.Sequential(lesson.network.stem, lesson.network.stages[0])
+    trunk = torch.nn.Sequential(task.network.stem, task.network.stages[0])
     gap, level = torch.zeros(()), 0.0
     for rgb, zoom, truth in cases:
-        drawn = render_over(rgb, lesson.subject, truth, zoom.camera, Material(), Lighting())
-        real = trunk(as_batch(lesson, rgb))
-        gap = gap + (real - trunk(as_batch(lesson, drawn))).abs() / len(cases)
+        drawn = render_over(rgb, task.subject, truth, zoom.camera, Material(), Lighting())
+        real = trunk(as_batch(task, rgb))
+        gap = gap + (real - trunk(as_batch(task, drawn))).abs() / len(cases)
         level += real.mean().item() / len(cases)
     figures = {"max": gap.max().item(), "mean": gap.mean().item(), "deviation": gap.std().item()}
     return figures | {"mean_over_activation": figures["mean"] / level}
 
 
 @torch.inference_mode()
-def score(lesson: SynpoNetLesson, photos: list[Photo]) -> dict[str, Any]:
+def score(task: SynpoNetTask, photos: list[Photo]) -> dict[str, Any]:
     real = []
     for rgb, camera, pose in photos:
-        zoom = zoom_on(lesson, pose)
+        zoom = zoom_on(task, pose)
         real.append((zoom.warp(rgb, camera), zoom, zoom.from_optical(pose)))
-    renders = [lesson.picture(_UNSEEN + number) for number in range(_RENDERS)]
+    renders = [task.picture(_UNSEEN + number) for number in range(_RENDERS)]
     return {
-        "renders": errors(lesson, renders),
-        "photos": errors(lesson, real),
-        "gap": activation_gap(lesson, real),
+        "renders": errors(task, renders),
+        "photos": errors(task, real),
+        "gap": activation_gap(task, real),
     }
 
 
@@ -157,10 +155,10 @@ def main(
             if size == "paper" and not variant.adjusted:
                 schedule = replace(schedule, batch=32, rate=1e-4)
             seeded = replace(settings, seed=int("another seed" in on))
-            lesson = SynpoNetLesson(mesh, Symmetry.none(), seeded, variant, schedule)
+            task = SynpoNetTask(mesh, Symmetry.none(), seeded, variant, schedule)
             checkpoint = Checkpoint(path.with_suffix(".checkpoint"), identity)
-            fit(lesson, device, title=name, checkpoint=checkpoint)
-            figures = score(lesson, photos) | {"identity": identity}
+            fit(task, device, title=name, checkpoint=checkpoint)
+            figures = score(task, photos) | {"identity": identity}
             write_atomically(path, json.dumps(figures, indent=1).encode())
             checkpoint.path.unlink(missing_ok=True)
         results[name] = json.loads(path.read_bytes())

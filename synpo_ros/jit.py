@@ -1,9 +1,17 @@
 """How every numba kernel is compiled."""
 
+import hashlib
+import inspect
+import re
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -11,10 +19,40 @@ Function = TypeVar("Function", bound=Callable[..., object])
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 
+@cache
+def _source(module: str) -> tuple[bytes, list[str]]:
+    """The digest of a loaded module's file, and the modules of its package that it imports."""
+    text = Path(inspect.getfile(sys.modules[module])).read_bytes()
+    package = module.partition(".")[0].encode()
+    imported = re.findall(rb"^from (%b\.[\w.]+) import" % package, text, re.MULTILINE)
+    return hashlib.sha256(text).digest(), [name.decode() for name in imported]
+
+
+@cache
+def _digest(module: str) -> bytes:
+    """Of a module's source and of all the source that it imports from its package."""
+    own, imported = _source(module)
+    return hashlib.sha256(own + b"".join(map(_digest, imported))).digest()
+
+
+class _Cache(FunctionCache):
+    """Compiled code holds the helpers and constants of other files, which numba does not watch."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function)
+        self._sources = _digest(function.__module__)
+
+    def _index_key(self, sig: object, codegen: object) -> tuple[object, bytes]:
+        return super()._index_key(sig, codegen), self._sources
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL while running."""
-    compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(Function, compiler(function))
+    compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    # With no folder to write to, numba raises this, and each process compiles for itself.
+    with suppress(RuntimeError):
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:

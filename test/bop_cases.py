@@ -3,15 +3,15 @@
 import numpy as np
 import trimesh
 
-from synpo_ros.evaluation.bop import Label
-from synpo_ros.evaluation.bop_writer import BopWriter
+from synpo_ros.datasets.bop import Label
+from synpo_ros.datasets.bop_writer import BopWriter
 from synpo_ros.evaluation.results import Answer, Estimate
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
-from synpo_ros.geometry.image_files import read_colour
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry import Symmetry, about_point, turns_about
+from synpo_ros.geometry.symmetry.group import Symmetry, about_point, turns_about
 from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
 from synpo_ros.rendering.raster import render_depth
+from synpo_ros.sensors.image_files import read_colour
 from synpo_ros.synthesis.demo_part import demo_part
 
 CAMERA = Camera(intrinsic_matrix(300, 305, 158, 122), 320, 240)

@@ -8,7 +8,7 @@ import pytest
 from bag_writing import DEPTH, INFO, frame_messages, write_bag
 
 from synpo_ros import SynpoError
-from synpo_ros.evaluation.bags import BagSettings, bag_frames
+from synpo_ros.sensors.bags import BagSettings, bag_frames
 from synpo_ros.synthesis.frames import plain_camera
 
 pytest.importorskip("rosbags")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from synpo_ros.estimation.scoring import prior_weights
+from synpo_ros.estimation.verify.scoring import prior_weights
 from synpo_ros.training.calibration import Trial, covariance_scale, fit_weights
 
 

@@ -8,23 +8,23 @@ import torch
 from scenery import demo_model
 
 from synpo_ros import Settings
-from synpo_ros.estimation import colour_labeller
-from synpo_ros.estimation.centres import find_centres
-from synpo_ros.estimation.frame import Frame
-from synpo_ros.estimation.guide import NO_GUIDE
-from synpo_ros.estimation.refinement import APPROACH_WITHOUT_DEPTH, SETTLE, refine
-from synpo_ros.estimation.surface import Surface
+from synpo_ros.estimation.common.frame import Frame
+from synpo_ros.estimation.common.silhouette_prior import NO_PRIOR
+from synpo_ros.estimation.common.surface import Surface
+from synpo_ros.estimation.detect import colour_labeller
+from synpo_ros.estimation.detect.centres import find_centres
+from synpo_ros.estimation.refine.refinement import APPROACH_WITHOUT_DEPTH, SETTLE, refine
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.transforms import make_pose, rotation_from_vector, transform_points
 from synpo_ros.rendering.scene import Body, Scene, Shape, render
 from synpo_ros.synthesis.backgrounds import Backgrounds
-from synpo_ros.synthesis.dressing import Dresser
+from synpo_ros.synthesis.dressing import Augmenter
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.synthesis.tiles import Tile, render_tile
-from synpo_ros.training.close_up_lesson import label_middle_copy
-from synpo_ros.training.finder_lesson import _mosaic, label_centres
-from synpo_ros.training.region_labels import RegionLabels
-from synpo_ros.training.tile_batches import CLOSE_UP_FRAMING
+from synpo_ros.training.regions.close_up_task import label_middle_copy
+from synpo_ros.training.regions.finder_task import _mosaic, label_centres
+from synpo_ros.training.regions.labels import RegionLabels
+from synpo_ros.training.regions.tile_batches import CLOSE_UP_FRAMING
 
 MESH, SURFACE = demo_model().mesh, Surface.from_arrays(demo_model().arrays)
 
@@ -119,7 +119,7 @@ def test_a_perfect_close_up_keeps_refinement_off_a_stronger_edge(labels, monkeyp
     seen = colour_labeller.ColourLabeller(model, Settings(), SURFACE).look_at_pose(frame, start)
     guided, unguided = (
         refine(frame.pictures, SURFACE, start, APPROACH_WITHOUT_DEPTH + SETTLE, guide).pose
-        for guide in (seen.guide, NO_GUIDE)
+        for guide in (seen.guide, NO_PRIOR)
     )
     assert np.linalg.norm(transform_points(guided - truth, MESH.centre)) < 0.05 * MESH.diameter
     assert np.linalg.norm(transform_points(unguided - truth, MESH.centre)) > 0.2 * MESH.diameter
@@ -129,8 +129,8 @@ def test_dressing_draws_afresh_and_labels_only_what_still_shows():
     rng, subject = np.random.default_rng(0), Subject(MESH)
     tiles = (render_tile(rng, subject, CLOSE_UP_FRAMING, None) for _ in range(99))
     tile = next(x for x in tiles if x.table_light is not None and (x.copies == 0).sum() > 600)
-    before, dresser = tile.rgb.copy(), Dresser(Backgrounds("", 64, 64), subject.colours)
-    pictures, copies = zip(*(dresser.dress(rng, tile) for _ in range(8)))
+    before, augmenter = tile.rgb.copy(), Augmenter(Backgrounds("", 64, 64), subject.colours)
+    pictures, copies = zip(*(augmenter.augment(rng, tile) for _ in range(8)))
     assert np.array_equal(tile.rgb, before)
     assert len({picture.tobytes() for picture in pictures}) == 8
     assert all(((each == tile.copies) | (each == -1)).all() for each in copies)

@@ -16,9 +16,9 @@ from bag_writing import frame_messages, write_bag
 from scipy.spatial.transform import Rotation
 
 from synpo_ros.cli.main import main
-from synpo_ros.evaluation.bop import BopDataset
-from synpo_ros.geometry.image_files import read_colour
+from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.networks.model_file import load_model, save_model
+from synpo_ros.sensors.image_files import read_colour
 
 
 class Run(NamedTuple):

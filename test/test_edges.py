@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from synpo_ros.domain.edge_images import CONDITIONS, EdgeView, detect_segments, draw_edge_image
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry import Symmetry, turns_about
+from synpo_ros.geometry.symmetry.group import Symmetry, turns_about
 from synpo_ros.geometry.transforms import (
     make_pose,
     rotation_angle,
@@ -29,8 +29,8 @@ from synpo_ros.synthesis.edge_views import (
     paper_pose,
     roughen_mask,
 )
-from synpo_ros.training.edges_lesson import SCHEDULES, EdgesLesson, l4_loss
-from synpo_ros.training.edges_method import RenderedViews
+from synpo_ros.training.edges.method import RenderedViews
+from synpo_ros.training.edges.task import SCHEDULES, EdgesTask, l4_loss
 from synpo_ros.training.loop import fit
 
 POSE = make_pose(rotation_from_vector([0.6, 0.5, 0.2]), [0.02, -0.01, 0.4])
@@ -146,11 +146,11 @@ def test_the_papers_size_overfits_a_small_batch():
     mesh, settings = demo_part(), TrainSettings(method="edges", size="paper")
     schedule = replace(SCHEDULES["paper"], samples=2 * 40, batch=2, rate=1e-4, **EXACT)
     views = RenderedViews(mesh, settings)
-    lesson = EdgesLesson(mesh, Symmetry.none(), views, SIZES["paper"], schedule, 0)
-    batch = lesson.batch(0)
+    task = EdgesTask(mesh, Symmetry.none(), views, SIZES["paper"], schedule, 0)
+    batch = task.batch(0)
     assert batch["images"].shape == (2, 1, 240, 320)
-    lesson.batch, lesson.rate = lambda step: batch, lambda step: 1 - step / lesson.steps
-    losses = fit(lesson, "cpu", workers=0, quiet=True)
+    task.batch, task.rate = lambda step: batch, lambda step: 1 - step / task.steps
+    losses = fit(task, "cpu", workers=0, quiet=True)
     one_answer_for_both = 0.75 * np.abs(batch["positions"] - batch["positions"].mean(0)).mean()
     assert losses[-1] < one_answer_for_both / 3
 
@@ -161,13 +161,13 @@ def test_targets_decode_to_the_true_pose_up_to_symmetry(size):
     symmetry = Symmetry(turns_about(np.eye(3)[0], 4), mesh.centre)
     example = cad_views(mesh)(np.random.default_rng(1))
     schedule, variant = replace(SCHEDULES[size], batch=8, **EXACT), replace(SIZES[size], channels=4)
-    lesson = EdgesLesson(mesh, symmetry, lambda rng: example, variant, schedule, 0)
-    _, zoom, pose = lesson._picture(np.random.default_rng(2), example)
-    targets = lesson._orientation_targets(np.random.default_rng(3), pose[None, :3, :3])
+    task = EdgesTask(mesh, symmetry, lambda rng: example, variant, schedule, 0)
+    _, zoom, pose = task._picture(np.random.default_rng(2), example)
+    targets = task._orientation_targets(np.random.default_rng(3), pose[None, :3, :3])
     quaternions = np.tile(targets["quaternions"][0, 0], variant.guesses)
     logits = np.log(targets["chances"][0] + 1e-30)[: variant.guesses * (variant.guesses > 1)]
-    output = np.concatenate([lesson.coder.encode_position(pose, zoom), quaternions, logits])
-    found = lesson.coder.decode(output[None], [zoom])[0]
+    output = np.concatenate([task.coder.encode_position(pose, zoom), quaternions, logits])
+    found = task.coder.decode(output[None], [zoom])[0]
     np.testing.assert_allclose(symmetry.nearest(found, example.pose), example.pose, atol=1e-5)
 
 
@@ -175,7 +175,7 @@ def test_batches_depend_only_on_the_seed_and_the_step():
     mesh = demo_part()
     views, schedule = RenderedViews(mesh, TrainSettings(method="edges")), SCHEDULES["default"]
     first, second = (
-        EdgesLesson(mesh, Symmetry.none(), views, SIZES["default"], replace(schedule, batch=8), 0)
+        EdgesTask(mesh, Symmetry.none(), views, SIZES["default"], replace(schedule, batch=8), 0)
         for _ in range(2)
     )
     first.batch(0)
@@ -186,12 +186,12 @@ def test_batches_depend_only_on_the_seed_and_the_step():
 def test_the_default_network_learns_unseen_poses_and_exports():
     mesh, variant = demo_part(), replace(SIZES["default"], side=48, channels=8)
     schedule = replace(SCHEDULES["default"], samples=6400, batch=32, **EXACT)
-    lesson = EdgesLesson(mesh, Symmetry.none(), cad_views(mesh), variant, schedule, 0)
-    fit(lesson, "cpu", workers=0, quiet=True)
-    run = make_runner(store_network(lesson.network, lesson.batch(0)["images"][:1]), "cpu", 1)
+    task = EdgesTask(mesh, Symmetry.none(), cad_views(mesh), variant, schedule, 0)
+    fit(task, "cpu", workers=0, quiet=True)
+    run = make_runner(store_network(task.network, task.batch(0)["images"][:1]), "cpu", 1)
     rng, draw, angles = np.random.default_rng(7), cad_views(mesh), []
     for view, pose in (draw(rng) for _ in range(40)):
         zooms = [variant.zoom_in(view, roll) for roll in (0, 2, 4)]
         outputs = run(np.stack([variant.network_input(view.through(zoom)) for zoom in zooms]))
-        angles.append(np.degrees(rotation_angle(lesson.coder.decode(outputs, zooms)[0], pose)))
+        angles.append(np.degrees(rotation_angle(task.coder.decode(outputs, zooms)[0], pose)))
     assert np.median(angles) < 40  # a guess is 130 degrees off

@@ -9,9 +9,9 @@ import pytest
 from bop_cases import CAMERA, OBJECTS, imperfect_answer, visible_mask, write_dataset
 
 from synpo_ros import SynpoError
-from synpo_ros.evaluation.bop import BopDataset
-from synpo_ros.evaluation.bop_writer import BopWriter
-from synpo_ros.evaluation.identify import identify, object_to_mesh
+from synpo_ros.datasets.bop import BopDataset
+from synpo_ros.datasets.bop_writer import BopWriter
+from synpo_ros.datasets.identify import identify, object_to_mesh
 from synpo_ros.evaluation.pictures import sheet_of_misses
 from synpo_ros.evaluation.report import html_report
 from synpo_ros.evaluation.results import Answer, Estimate, read_results, write_results

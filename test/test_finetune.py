@@ -8,19 +8,19 @@ from scenery import demo_model, photo, standing, viewpoint
 from typer.testing import CliRunner
 
 from synpo_ros.cli.main import app
+from synpo_ros.datasets.bop import BopDataset, Label
+from synpo_ros.datasets.bop_writer import BopWriter
 from synpo_ros.errors import SynpoError
-from synpo_ros.evaluation.bop import BopDataset, Label
-from synpo_ros.evaluation.bop_writer import BopWriter
 from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.networks.export import restore_module
 from synpo_ros.networks.model_file import load_model, save_model
 from synpo_ros.synthesis.frames import plain_camera
-from synpo_ros.training import regions_method
 from synpo_ros.training.finetune import finetune, split_frames
-from synpo_ros.training.finetune_lessons import continued_lesson
+from synpo_ros.training.finetune_tasks import continued_task
 from synpo_ros.training.loop import fit
-from synpo_ros.training.stored_tiles import StoredTiles, find_instances
-from synpo_ros.training.tile_batches import REGIONS_FRAMING
+from synpo_ros.training.regions import method as regions_method
+from synpo_ros.training.regions.stored_tiles import StoredTiles, find_instances
+from synpo_ros.training.regions.tile_batches import REGIONS_FRAMING
 
 CAMERA = plain_camera(320, 240)
 
@@ -52,7 +52,7 @@ def barely_trained(method):
     )
     if method == "regions":
         return model
-    trainer = import_module(f"synpo_ros.training.{method}_method").train_networks
+    trainer = import_module(f"synpo_ros.training.{method}.method").train_networks
     return model.with_parts(trainer(model, lambda name: None))
 
 
@@ -119,5 +119,5 @@ def test_both_networks_of_a_colour_model_learn_from_photos(colour_only):
     model = replace(demo_model(), settings=settings, networks={})
     model = model.with_parts(regions_method.train_networks(model, lambda name: None))
     for name in "finder", "close_up":
-        losses = fit(continued_lesson(name, model, instances_in(colour_only), 800, 0), quiet=True)
+        losses = fit(continued_task(name, model, instances_in(colour_only), 800, 0), quiet=True)
         assert np.mean(losses[-5:]) < 0.9 * losses[0]

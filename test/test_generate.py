@@ -7,13 +7,13 @@ from bop_cases import visible_mask
 from typer.testing import CliRunner
 
 from synpo_ros.cli.main import app
+from synpo_ros.datasets.bop import BopDataset
+from synpo_ros.datasets.generation import SetGenerator
 from synpo_ros.domain.pencil import pencil
 from synpo_ros.errors import SynpoError
-from synpo_ros.evaluation.bop import BopDataset
-from synpo_ros.evaluation.generation import SetGenerator
-from synpo_ros.geometry.image_files import read_colour
 from synpo_ros.geometry.mesh_files import write_ply
 from synpo_ros.rendering.raster import render_depth
+from synpo_ros.sensors.image_files import read_colour
 from synpo_ros.synthesis.demo_part import demo_part
 from synpo_ros.synthesis.set_settings import SetSettings
 

@@ -3,10 +3,10 @@ import pytest
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.detection import Detection
-from synpo_ros.estimation.grasp_file import read_grasps
-from synpo_ros.estimation.grasps import Grasps
-from synpo_ros.geometry.symmetry import Symmetry, turns_about
+from synpo_ros.geometry.symmetry.group import Symmetry, turns_about
 from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
+from synpo_ros.grasping.grasp_file import read_grasps
+from synpo_ros.grasping.grasps import Grasps
 from synpo_ros.resources import shipped_file
 from synpo_ros.synthesis.demo_part import demo_part
 

@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 
 from synpo_ros import SynpoError
-from synpo_ros.evaluation.recordings import find_images
 from synpo_ros.files import write_atomically
-from synpo_ros.geometry.frame_checks import check_frame
-from synpo_ros.geometry.image_files import read_colour, read_depth, write_image
+from synpo_ros.sensors.frame_checks import check_frame
+from synpo_ros.sensors.image_files import read_colour, read_depth, write_image
+from synpo_ros.sensors.recordings import find_images
 from synpo_ros.synthesis.frames import plain_camera
 
 CAMERA = plain_camera(160, 120)

@@ -6,21 +6,21 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from synpo_ros.cli.main import app
+from synpo_ros.datasets.board_sheet import draw_sheet, place_on_board
+from synpo_ros.datasets.boards import Board, BoardNotFoundError
+from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.errors import SynpoError
-from synpo_ros.evaluation.board_sheet import draw_sheet, place_on_board
-from synpo_ros.evaluation.boards import Board, BoardNotFoundError
-from synpo_ros.evaluation.bop import BopDataset
 from synpo_ros.geometry.camera import Camera
-from synpo_ros.geometry.image_files import read_colour, write_image
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.mesh_files import write_ply
 from synpo_ros.geometry.transforms import rotation_angle, rotation_from_vector, transform_points
 from synpo_ros.rendering.raster import render_depth
 from synpo_ros.rendering.scene import Material
+from synpo_ros.sensors.image_files import read_colour, write_image
 from synpo_ros.synthesis.demo_part import demo_part
 from synpo_ros.synthesis.frames import plain_camera
 from synpo_ros.synthesis.scenes import look_at, random_lighting
-from synpo_ros.synthesis.sensor import photograph
+from synpo_ros.synthesis.sensor import simulate_camera
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.synthesis.views import render_over
 
@@ -51,7 +51,7 @@ def photos(sheet, scale, part, placement, count):
         table = cv2.cvtColor(np.uint8(25 + 0.7 * table), cv2.COLOR_GRAY2RGB)
         look = Material((0.7, 0.3, 0.2)), random_lighting(rng, 0.1)
         rgb = render_over(table, subject, board @ placement, CAMERA, *look)
-        yield photograph(rng, rgb), board @ placement
+        yield simulate_camera(rng, rgb), board @ placement
 
 
 def run(*words):

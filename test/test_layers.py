@@ -8,12 +8,16 @@ import pytest
 PACKAGE = Path(__file__).resolve().parents[1] / "synpo_ros"
 LAYERS = [
     "geometry",
+    "sensors",
     "rendering",
     "domain",
     "synthesis",
     "networks",
+    "datasets",
     "estimation",
+    "grasping",
     "evaluation",
+    "benchmarks",
     "training",
     "cli",
     "ros",

@@ -13,10 +13,10 @@ from driver_messages import (
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.camera import intrinsic_matrix
-from synpo_ros.geometry.camera_messages import camera_from_info, decode_frame
-from synpo_ros.geometry.image_messages import decode_colour, decode_depth
-from synpo_ros.geometry.pairing import Pairer
 from synpo_ros.geometry.transforms import rotation_from_vector
+from synpo_ros.sensors.camera_messages import camera_from_info, decode_frame
+from synpo_ros.sensors.image_messages import decode_colour, decode_depth
+from synpo_ros.sensors.pairing import Pairer
 
 ROWS, COLUMNS = np.mgrid[:48, :64]
 RGB = np.dstack([250 - COLUMNS, 60 + 2 * ROWS, 10 + COLUMNS]).astype(np.uint8)

@@ -11,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as st_numpy
 
+from synpo_ros.devices import resolve_device
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry import Symmetry
+from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.networks import archive, model_file
-from synpo_ros.networks.devices import resolve_device
 from synpo_ros.networks.export import restore_module, store_network
 from synpo_ros.networks.model import Model
 from synpo_ros.networks.model_file import load_model, save_model

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from synpo_ros import Camera, Estimator
-from synpo_ros.evaluation.bop import BopDataset
+from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.evaluation.metrics import add_error
 from synpo_ros.geometry.camera import intrinsic_matrix
 from synpo_ros.rendering.raster import render_depth

@@ -9,14 +9,14 @@ import trimesh
 from scenery import CAMERA, box, photo, standing, viewpoint
 
 from synpo_ros import Estimator, Tracker
-from synpo_ros.estimation.contest import Contest
+from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.estimator import describe
-from synpo_ros.estimation.frame import Frame
-from synpo_ros.estimation.scoring import prior_weights
+from synpo_ros.estimation.hypothesis_groups import HypothesisGroup
+from synpo_ros.estimation.verify.scoring import prior_weights
 from synpo_ros.evaluation.pose_errors import nudge, pose_error
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry import about_point
-from synpo_ros.geometry.symmetry_search import find_symmetry
+from synpo_ros.geometry.symmetry.group import about_point
+from synpo_ros.geometry.symmetry.search import find_symmetry
 from synpo_ros.geometry.transforms import (
     make_pose,
     rotation_angle,
@@ -28,7 +28,7 @@ from synpo_ros.networks.model_file import load_model
 from synpo_ros.resources import shipped_file
 from synpo_ros.settings import TrainSettings
 from synpo_ros.synthesis.sensor import sense_depth
-from synpo_ros.training.region_labels import RegionLabels
+from synpo_ros.training.regions.labels import RegionLabels
 from synpo_ros.training.surface_arrays import surface_arrays
 
 
@@ -107,7 +107,7 @@ def test_doubt_about_a_printed_can_s_spin_goes_into_the_covariance():
     def against(turn):
         rival = truth @ about_point(rotation_from_vector(turn), mesh.centre)
         tied = [replace(target.refine(frame, pose), log_odds=5.0) for pose in (truth, rival)]
-        return describe(frame, Contest(tied))
+        return describe(frame, HypothesisGroup(tied))
 
     spun, axis = against([0, 0, 2.0]), truth[:3, 2]
     assert spun.score > 0.9

@@ -8,8 +8,8 @@ from trimesh import creation
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.mesh_files import load_mesh
-from synpo_ros.geometry.symmetry import Symmetry, about_point, turns_about
-from synpo_ros.geometry.symmetry_search import find_symmetry
+from synpo_ros.geometry.symmetry.group import Symmetry, about_point, turns_about
+from synpo_ros.geometry.symmetry.search import find_symmetry
 from synpo_ros.geometry.transforms import (
     make_pose,
     random_rotations,

@@ -7,15 +7,14 @@ import torch
 from torch import nn
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.estimation.cells import Cells
-from synpo_ros.estimation.frame import Frame
-from synpo_ros.estimation.likeness import Likeness
-from synpo_ros.estimation.regression import RegressionProposer
-from synpo_ros.estimation.surface import Surface
-from synpo_ros.estimation.synponet_proposer import SynpoNetRegressor
+from synpo_ros.estimation.common.cells import Cells
+from synpo_ros.estimation.common.frame import Frame
+from synpo_ros.estimation.common.pose_metric import PoseMetric
+from synpo_ros.estimation.common.surface import Surface
+from synpo_ros.estimation.propose.regression import RegressionProposer
+from synpo_ros.estimation.propose.synponet_proposer import SynpoNetRegressor
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
-from synpo_ros.geometry.image_files import write_image
-from synpo_ros.geometry.symmetry import Symmetry
+from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.geometry.transforms import (
     make_pose,
     rotation_angle,
@@ -28,13 +27,14 @@ from synpo_ros.networks.model_file import load_model, save_model
 from synpo_ros.networks.synponet import SynpoNet
 from synpo_ros.networks.synponet_coding import SIZES
 from synpo_ros.rendering.raster import render_depth
+from synpo_ros.sensors.image_files import write_image
 from synpo_ros.settings import Settings, TrainSettings
 from synpo_ros.synthesis.demo_part import demo_part
 from synpo_ros.training.checkpoint import Checkpoint
 from synpo_ros.training.loop import fit
 from synpo_ros.training.surface_arrays import surface_arrays
-from synpo_ros.training.synponet_lesson import SCHEDULES, SynpoNetLesson, pose_loss
-from synpo_ros.training.synponet_method import model_parts
+from synpo_ros.training.synponet.method import model_parts
+from synpo_ros.training.synponet.task import SCHEDULES, SynpoNetTask, pose_loss
 
 # The published network takes minutes on a CPU, so it is shrunk unless this is set.
 FULL_SIZE = bool(os.environ.get("SYNPO_TEST_FULL_SIZE"))
@@ -48,14 +48,14 @@ def mesh():
 
 
 @pytest.fixture(scope="module")
-def make_lesson(mesh, tmp_path_factory):
+def make_task(mesh, tmp_path_factory):
     folder = tmp_path_factory.mktemp("backgrounds")
     write_image(folder / "a.png", np.random.default_rng(0).integers(0, 256, (9, 9, 3), np.uint8))
     settings = TrainSettings(method="synponet", size="paper", upright="z", backgrounds=str(folder))
 
     def make(variant=PAPER, **changes):
         schedule = replace(SCHEDULES["paper"], **changes)
-        return SynpoNetLesson(mesh, Symmetry.none(), settings, variant, schedule)
+        return SynpoNetTask(mesh, Symmetry.none(), settings, variant, schedule)
 
     return make
 
@@ -76,54 +76,54 @@ def test_the_published_network_follows_the_text():
     assert network.eval()(image).shape == (1, 6)
 
 
-def test_the_published_loss_and_optimiser(make_lesson):
+def test_the_published_loss_and_optimiser(make_task):
     off = torch.tensor([[0.03, 0.04, 0, 0, 0.6, 0.8]])  # 5 hundredths of a diameter, one radian
     assert pose_loss([off, 2 * off, 4 * off], 0 * off) == pytest.approx(35 * (10 + 20 + 160))
-    lesson = make_lesson()
-    (adam,) = lesson.optimisers()
+    task = make_task()
+    (adam,) = task.optimisers()
     assert type(adam) is torch.optim.Adam
     assert (adam.defaults["lr"], adam.defaults["betas"]) == (2e-4, (0.9, 0.99))
-    assert (lesson.steps, lesson.rate(lesson.steps - 1)) == (800 * 40_000 // 16, 1)
+    assert (task.steps, task.rate(task.steps - 1)) == (800 * 40_000 // 16, 1)
 
 
 @pytest.mark.parametrize("quaternion", [False, True])
 @pytest.mark.parametrize("variant", [PAPER, SIZES["default"]])
-def test_targets_decode_to_their_poses(make_lesson, variant, quaternion):
-    lesson = make_lesson(replace(variant, quaternion=quaternion, width=0.125))
+def test_targets_decode_to_their_poses(make_task, variant, quaternion):
+    task = make_task(replace(variant, quaternion=quaternion, width=0.125))
     for number in range(5):
-        _, zoom, pose = lesson.picture(number)
-        decoded = lesson.coder.decode(lesson.coder.encode(pose, zoom), zoom)
+        _, zoom, pose = task.picture(number)
+        decoded = task.coder.decode(task.coder.encode(pose, zoom), zoom)
         np.testing.assert_allclose(decoded, pose, atol=1e-5)
 
 
-def test_every_switch_of_the_studies_learns_a_step(make_lesson):
+def test_every_switch_of_the_studies_learns_a_step(make_task):
     old = replace(
         SIZES["default"], side=40, pooling=True, quaternion=True, adjusted=False, rgb=True
     )
-    lesson = make_lesson(old, samples=2, batch=2)
-    assert not any(isinstance(layer, nn.BatchNorm2d) for layer in lesson.network.modules())
-    assert sum(isinstance(layer, nn.MaxPool2d) for layer in lesson.network.modules()) == 13
-    assert fit(lesson, "cpu", workers=0)[0] > 0
+    task = make_task(old, samples=2, batch=2)
+    assert not any(isinstance(layer, nn.BatchNorm2d) for layer in task.network.modules())
+    assert sum(isinstance(layer, nn.MaxPool2d) for layer in task.network.modules()) == 13
+    assert fit(task, "cpu", workers=0)[0] > 0
 
 
 @pytest.mark.parametrize("dynamic", [True, False])
-def test_augmentation_is_drawn_afresh_at_each_use(make_lesson, dynamic):
-    batch = make_lesson(pictures=1, batch=6, dynamic=dynamic).batch(0)
+def test_augmentation_is_drawn_afresh_at_each_use(make_task, dynamic):
+    batch = make_task(pictures=1, batch=6, dynamic=dynamic).batch(0)
     assert len(np.unique(batch["targets"], axis=0)) == 1
     assert (len({image.tobytes() for image in batch["images"]}) > 3) == dynamic
 
 
-def test_the_published_recipe_overfits_a_small_batch(make_lesson):
+def test_the_published_recipe_overfits_a_small_batch(make_task):
     rate = SCHEDULES["paper"].rate / PAPER.width  # fewer weights must each move further
-    lesson = make_lesson(samples=3 * 60, pictures=3, batch=3, dynamic=False, rate=rate)
-    losses = fit(lesson, "cpu", workers=0)
+    task = make_task(samples=3 * 60, pictures=3, batch=3, dynamic=False, rate=rate)
+    losses = fit(task, "cpu", workers=0)
     print(f"loss {losses[0]:.0f} to {np.mean(losses[-5:]):.0f}")
     assert np.mean(losses[-5:]) < 0.15 * losses[0]
 
 
-def test_a_stopped_run_resumes_and_is_stored_faithfully(make_lesson, mesh, tmp_path):
+def test_a_stopped_run_resumes_and_is_stored_faithfully(make_task, mesh, tmp_path):
     checkpoint = Checkpoint(tmp_path / "checkpoint", "", interval=0)
-    whole, stopped, resumed = (make_lesson(samples=8, batch=2) for _ in range(3))
+    whole, stopped, resumed = (make_task(samples=8, batch=2) for _ in range(3))
 
     def until_stopped(step):
         if step == 2:
@@ -173,7 +173,7 @@ def test_proposals_outvote_a_stray_look_and_slide_onto_the_depth(mesh):
     cells = Cells(pixels, points, ones * (4 * 5 / 300) ** 2, ones, np.zeros((len(ones), 64)), -ones)
     model = Model("part", mesh, Symmetry.none(), TrainSettings(), {}, surface_arrays(mesh))
     surface, erring = Surface.from_arrays(model.arrays), Erring(truth, mesh.centre)
-    likeness = Likeness(mesh.vertices, mesh.diameter, model.symmetry)
+    likeness = PoseMetric(mesh.vertices, mesh.diameter, model.symmetry)
     proposer = RegressionProposer(model, erring, surface, likeness)
     frame = Frame(np.zeros((240, 320, 3), np.uint8), camera, depth, Settings())
 

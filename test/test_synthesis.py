@@ -3,14 +3,14 @@ import pytest
 from scenery import box
 
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry_search import find_symmetry
+from synpo_ros.geometry.symmetry.search import find_symmetry
 from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.synthesis.demo_part import demo_part
 from synpo_ros.synthesis.frames import capture, plain_camera
 from synpo_ros.synthesis.scenes import Layout, arrange, stage_frame
-from synpo_ros.synthesis.sensor import photograph, sense_depth
+from synpo_ros.synthesis.sensor import sense_depth, simulate_camera
 from synpo_ros.synthesis.subject import Subject, with_trusted_colours
-from synpo_ros.training.region_labels import RegionLabels
+from synpo_ros.training.regions.labels import RegionLabels
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def test_an_upright_object_stands_on_its_axis(upright, axis):
 def test_sensors_draw_afresh_and_keep_the_scene():
     rng, depth = np.random.default_rng(0), np.full((600, 700), 0.8, np.float32)
     rgb = np.full((600, 700, 3), 120, np.uint8)
-    assert not np.array_equal(photograph(rng, rgb), photograph(rng, rgb))
+    assert not np.array_equal(simulate_camera(rng, rgb), simulate_camera(rng, rgb))
     for stereo in (False, True):
         sensed = sense_depth(rng, depth, 600, stereo=stereo)
         assert 0 < sensed[sensed > 0].std() < 0.004

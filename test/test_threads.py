@@ -6,7 +6,7 @@ import pytest
 from scenery import CAMERA, demo_model, photo, standing
 
 from synpo_ros import Estimator, SynpoError
-from synpo_ros.networks.threads import is_one_of_several, side_by_side
+from synpo_ros.threads import is_one_of_several, side_by_side
 
 
 def test_jobs_run_at_once_and_come_back_in_order():

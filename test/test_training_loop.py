@@ -16,7 +16,7 @@ from synpo_ros.training.loop import fit, warm_then_decay
 from synpo_ros.training.muon import muon_optimisers, orthogonalise
 
 
-class EdgeLesson:
+class EdgeTask:
     """Learn a horizontal difference."""
 
     def __init__(self, steps=12, fail_at=None):
@@ -51,13 +51,13 @@ class EdgeLesson:
 
 
 def test_it_learns_and_reports_progress(capsys):
-    losses = fit(EdgeLesson(80), "cpu", title="Edges [b]", workers=0)
+    losses = fit(EdgeTask(80), "cpu", title="Edges [b]", workers=0)
     assert np.mean(losses[-5:]) < 0.05 * losses[0]
     assert "Edges [b]: 50%, loss" in capsys.readouterr().err
 
 
 def test_the_result_does_not_depend_on_the_workers():
-    alone, helped = EdgeLesson(), EdgeLesson()
+    alone, helped = EdgeTask(), EdgeTask()
     fit(alone, "cpu", workers=0)
     fit(helped, "cpu", workers=2)
     assert helped.seen == list(range(12))
@@ -66,12 +66,12 @@ def test_the_result_does_not_depend_on_the_workers():
 
 def test_a_stopped_run_resumes_to_the_same_weights(tmp_path):
     checkpoint = Checkpoint(tmp_path / "run", "same", interval=0)
-    whole, resumed = EdgeLesson(), EdgeLesson()
+    whole, resumed = EdgeTask(), EdgeTask()
     fit(whole, "cpu", workers=1)
     with pytest.raises(SynpoError, match=r"^stopped$"):
-        fit(EdgeLesson(fail_at=7), "cpu", checkpoint=checkpoint, workers=1)
+        fit(EdgeTask(fail_at=7), "cpu", checkpoint=checkpoint, workers=1)
     with pytest.raises(SynpoError, match="other settings"):
-        fit(EdgeLesson(), "cpu", checkpoint=Checkpoint(checkpoint.path, "other"))
+        fit(EdgeTask(), "cpu", checkpoint=Checkpoint(checkpoint.path, "other"))
     fit(resumed, "cpu", checkpoint=checkpoint, workers=1)
     assert resumed.seen == list(range(7, 12))
     torch.testing.assert_close(
@@ -80,10 +80,10 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path):
 
 
 def test_divergence_is_an_error():
-    lesson = EdgeLesson()
-    lesson.network[0].weight.data.fill_(np.nan)
+    task = EdgeTask()
+    task.network[0].weight.data.fill_(np.nan)
     with pytest.raises(SynpoError, match="diverged"):
-        fit(lesson, "cpu", workers=0)
+        fit(task, "cpu", workers=0)
 
 
 def test_muon_evens_out_singular_values():
@@ -107,7 +107,7 @@ def test_two_processes_share_the_batches_and_agree(tmp_path):
 
 
 if __name__ == "__main__":
-    lesson = EdgeLesson(120)
-    losses = fit(lesson, "cpu", checkpoint=Checkpoint(Path(sys.argv[1], "run"), "", interval=0))
+    task = EdgeTask(120)
+    losses = fit(task, "cpu", checkpoint=Checkpoint(Path(sys.argv[1], "run"), "", interval=0))
     result = Path(sys.argv[1], os.environ["RANK"])
-    np.savez(result, weights=lesson.weights().numpy(), seen=lesson.seen, losses=losses)
+    np.savez(result, weights=task.weights().numpy(), seen=task.seen, losses=losses)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from synpo_ros import Estimator, Tracker
-from synpo_ros.evaluation.bop import BopDataset
+from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.evaluation.metrics import add_error
 from synpo_ros.evaluation.pose_errors import CHI_SQUARED_95, squared_distance
 

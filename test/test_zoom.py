@@ -3,12 +3,11 @@ import numpy as np
 import pytest
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.estimation.cells import NO_CELLS, Cells
-from synpo_ros.estimation.frame import Frame
-from synpo_ros.estimation.sightings import find_sightings
+from synpo_ros.estimation.common.cells import NO_CELLS, Cells
+from synpo_ros.estimation.common.frame import Frame
+from synpo_ros.estimation.detect.instance_masks import find_instance_masks
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
-from synpo_ros.geometry.image_files import write_image
-from synpo_ros.geometry.symmetry import Symmetry, turns_about
+from synpo_ros.geometry.symmetry.group import Symmetry, turns_about
 from synpo_ros.geometry.transforms import (
     make_pose,
     random_rotations,
@@ -23,6 +22,7 @@ from synpo_ros.networks.pose_targets import (
 )
 from synpo_ros.networks.synponet_coding import SIZES
 from synpo_ros.rendering.raster import render_depth
+from synpo_ros.sensors.image_files import write_image
 from synpo_ros.settings import Settings
 from synpo_ros.synthesis.backgrounds import Backgrounds
 from synpo_ros.synthesis.demo_part import demo_part
@@ -86,7 +86,7 @@ def patches(*corners, depths):
 
 def sightings(cells, rgb=None):
     rgb = np.zeros((USUAL.height, USUAL.width, 3), np.uint8) if rgb is None else rgb
-    return list(find_sightings(cells, Frame(rgb, USUAL, None, Settings()), 0.1, 0.4))
+    return list(find_instance_masks(cells, Frame(rgb, USUAL, None, Settings()), 0.1, 0.4))
 
 
 def test_touching_parts_of_two_colours_are_also_sighted_apart():

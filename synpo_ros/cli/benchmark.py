@@ -43,9 +43,9 @@ def benchmark(
             "--scaling renders its own frames and prints a table: leave out --bop and --json"
         )
 
+    from synpo_ros.benchmarks import timing as timed
+    from synpo_ros.datasets.bop import BopDataset
     from synpo_ros.estimation.estimator import Estimator
-    from synpo_ros.evaluation import benchmark as timed
-    from synpo_ros.evaluation.bop import BopDataset
     from synpo_ros.resources import shipped_file
     from synpo_ros.synthesis.frames import plain_camera
 
@@ -82,9 +82,9 @@ def _print_results(results: dict[str, dict[str, float | None]]) -> None:
 
 
 def _print_scaling(estimator: "Estimator", path: Path, frames: int, seed: int) -> None:
+    from synpo_ros.benchmarks.scaling import measure_scaling
+    from synpo_ros.benchmarks.timing import rendered_shots
     from synpo_ros.cli.process_timing import time_commands, time_node
-    from synpo_ros.evaluation.benchmark import rendered_shots
-    from synpo_ros.evaluation.scaling import measure_scaling
     from synpo_ros.synthesis.frames import plain_camera
 
     timings = dict(measure_scaling(estimator, frames, seed))

@@ -19,9 +19,9 @@ def demo(
 
     from synpo_ros.estimation.estimator import Estimator
     from synpo_ros.evaluation.pose_errors import pose_error
-    from synpo_ros.geometry.image_files import write_image
     from synpo_ros.rendering.overlay import draw_poses
     from synpo_ros.resources import shipped_file
+    from synpo_ros.sensors.image_files import write_image
     from synpo_ros.synthesis.table_clip import TableClip
 
     estimator = Estimator(shipped_file("models/demo.synpo"))

@@ -18,7 +18,7 @@ from synpo_ros.settings import Settings
 if TYPE_CHECKING:
     from synpo_ros.estimation.detection import Detection
     from synpo_ros.estimation.estimator import Estimator
-    from synpo_ros.evaluation.recordings import RecordedFrame
+    from synpo_ros.sensors.recordings import RecordedFrame
 
     Results = Iterator[tuple[RecordedFrame, list[Detection]]]
 
@@ -70,10 +70,10 @@ def estimate(
 ) -> None:
     """Find poses in one frame, a folder of frames or a rosbag2 recording."""
     from synpo_ros.estimation.estimator import Estimator
-    from synpo_ros.evaluation.bags import BagSettings, bag_frames
-    from synpo_ros.evaluation.recordings import find_images, image_frames
     from synpo_ros.geometry.camera_files import find_calibration
-    from synpo_ros.geometry.image_files import check_depth_scale
+    from synpo_ros.sensors.bags import BagSettings, bag_frames
+    from synpo_ros.sensors.image_files import check_depth_scale
+    from synpo_ros.sensors.recordings import find_images, image_frames
 
     box = options.parse_workspace(workspace)
     settings = Settings(device, threads, min_score, max_instances, max_distance, box)
@@ -133,8 +133,8 @@ def _estimated(estimator: "Estimator", frames: Iterable["RecordedFrame"], track:
 
 def _explained(estimator: "Estimator", frame: "RecordedFrame", path: Path) -> "Results":
     from synpo_ros.estimation.explanation import explain
-    from synpo_ros.geometry.image_files import check_image_path, write_image
     from synpo_ros.rendering.overlay import titled_sheet
+    from synpo_ros.sensors.image_files import check_image_path, write_image
 
     check_image_path(path)
     explanation = explain(estimator, frame.rgb, frame.camera, frame.depth)

@@ -58,10 +58,10 @@ def evaluate(
     threads: options.Threads = DEFAULTS.threads,
 ) -> None:
     """Score models on labelled frames: ADD(-S), BOP's average recall, precision and time."""
-    from synpo_ros.evaluation.bop import BopDataset
+    from synpo_ros.datasets.bop import BopDataset
     from synpo_ros.evaluation.results import Answer, read_results
     from synpo_ros.evaluation.scoring import Scorer
-    from synpo_ros.geometry.image_files import check_image_path
+    from synpo_ros.sensors.image_files import check_image_path
 
     if bool(models) == (results is not None):
         raise SynpoError("give either model files or --results FILE.csv")
@@ -133,7 +133,7 @@ def _write(
     from synpo_ros.evaluation.report import html_report
     from synpo_ros.evaluation.results import write_results
     from synpo_ros.files import write_atomically
-    from synpo_ros.geometry.image_files import write_image
+    from synpo_ros.sensors.image_files import write_image
 
     if csv:
         write_results(csv, scorer.answers)

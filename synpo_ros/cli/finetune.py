@@ -31,7 +31,7 @@ def finetune(
     device: options.Device = options.DEFAULTS.device,
 ) -> None:
     """Continue a model on labelled frames, and report its held-out error before and after."""
-    from synpo_ros.evaluation.bop import BopDataset
+    from synpo_ros.datasets.bop import BopDataset
     from synpo_ros.networks.model_file import load_model, save_model
 
     options.check_outputs([output], [model])

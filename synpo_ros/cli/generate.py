@@ -31,7 +31,7 @@ def generate(
     from rich.console import Console
     from rich.progress import track
 
-    from synpo_ros.evaluation.generation import SetGenerator
+    from synpo_ros.datasets.generation import SetGenerator
 
     settings = SetSettings(
         mesh, output, units, count, seed, calibration, upright, colours, pencil, edges

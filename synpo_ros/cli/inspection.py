@@ -27,8 +27,8 @@ def inspect(
     as_json: options.AsJson = False,
 ) -> None:
     """Show the size, colours, symmetry and usable distances of a mesh or a model."""
-    from synpo_ros.geometry.image_files import check_image_path, write_image
     from synpo_ros.rendering.views import axes_picture
+    from synpo_ros.sensors.image_files import check_image_path, write_image
 
     options.check_outputs([picture], [file, camera])
     if picture:
@@ -52,7 +52,7 @@ def _inspect_mesh(path: Path, units: str | None) -> tuple["Mesh", Facts]:
     from synpo_ros.geometry.mesh_files import load_mesh_and_unit, unit_name
     from synpo_ros.geometry.simplification import simplify
     from synpo_ros.geometry.surface import has_real_colours
-    from synpo_ros.geometry.symmetry_search import find_symmetry
+    from synpo_ros.geometry.symmetry.search import find_symmetry
     from synpo_ros.networks.model import MAX_MODEL_FACES
     from synpo_ros.synthesis.subject import with_trusted_colours
 
@@ -98,7 +98,7 @@ def _shape_facts(mesh: "Mesh") -> Facts:
 
 def _distance_facts(mesh: "Mesh", given: str | None) -> Facts:
     """From where the whole object fits into the image to where it is too small."""
-    from synpo_ros.estimation.cells import farthest_distance
+    from synpo_ros.estimation.common.cells import farthest_distance
     from synpo_ros.geometry.camera_files import find_calibration
     from synpo_ros.synthesis.frames import plain_camera
 

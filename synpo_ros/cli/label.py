@@ -45,16 +45,16 @@ def label(
     ] = "0,0,0",
 ) -> None:
     """Print a marker board, or label photos of the object on it."""
+    from synpo_ros.datasets.board_sheet import draw_sheet, place_on_board, write_sheet
+    from synpo_ros.datasets.boards import Board
+    from synpo_ros.datasets.labelling import label_photos
     from synpo_ros.documents import parse_number
-    from synpo_ros.evaluation.board_sheet import draw_sheet, place_on_board, write_sheet
-    from synpo_ros.evaluation.boards import Board
-    from synpo_ros.evaluation.labelling import label_photos
-    from synpo_ros.evaluation.recordings import find_images, image_frames
     from synpo_ros.geometry.camera_files import find_calibration
-    from synpo_ros.geometry.image_files import check_depth_scale
     from synpo_ros.geometry.mesh_files import load_mesh
-    from synpo_ros.geometry.symmetry_search import find_symmetry
+    from synpo_ros.geometry.symmetry.search import find_symmetry
     from synpo_ros.networks.model_file import load_model
+    from synpo_ros.sensors.image_files import check_depth_scale
+    from synpo_ros.sensors.recordings import find_images, image_frames
 
     if any((rgb, depth, camera, output)) if sheet else not (rgb and camera and output):
         raise SynpoError("give either --print, or --rgb with --camera and --output")

@@ -12,11 +12,11 @@ import numpy as np
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.detection import Detection
-from synpo_ros.evaluation.recordings import RecordedFrame
 from synpo_ros.files import replacing
-from synpo_ros.geometry.image_files import IMAGE_SUFFIXES, write_image
 from synpo_ros.geometry.transforms import rotation_vector
 from synpo_ros.networks.pose_targets import quaternion_from_turn
+from synpo_ros.sensors.image_files import IMAGE_SUFFIXES, write_image
+from synpo_ros.sensors.recordings import RecordedFrame
 
 Record = dict[str, Any]
 

@@ -11,12 +11,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import trimesh
 
+from synpo_ros.benchmarks.scaling import SIZES
+from synpo_ros.benchmarks.timing import Shot, Timing
 from synpo_ros.errors import SynpoError
-from synpo_ros.evaluation.benchmark import Shot, Timing
-from synpo_ros.evaluation.scaling import SIZES
-from synpo_ros.geometry.image_files import write_image
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.mesh_files import write_ply
+from synpo_ros.sensors.image_files import write_image
 from synpo_ros.synthesis.sensor import in_millimetres
 
 _FACES = 1_000, 100_000, 2_000_000

@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.estimation.colour_target import ColourTarget
-from synpo_ros.estimation.contest import Contest, hold_contests
+from synpo_ros.estimation.colour_estimator import ColourEstimator
+from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.detection import Detection
-from synpo_ros.estimation.frame import Frame
+from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, group_hypotheses
+from synpo_ros.estimation.object_estimator import ObjectEstimator
 from synpo_ros.estimation.search import search_for
-from synpo_ros.estimation.target import Target
-from synpo_ros.estimation.uncertainty import pose_covariance
+from synpo_ros.estimation.verify.uncertainty import pose_covariance
 from synpo_ros.files import PathLike
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import checked_pose, make_pose, rotation_from_vector
 from synpo_ros.networks.archive import reporting_damage
 from synpo_ros.networks.model import Model
 from synpo_ros.networks.model_file import load_model
-from synpo_ros.networks.threads import side_by_side, thread_count
 from synpo_ros.settings import Settings
+from synpo_ros.threads import side_by_side, thread_count
 
 # Of the poses that look alike, the one nearest to this is reported. It is an odd turn, so that an
 # object square to the camera is not torn between two of them.
@@ -65,7 +65,7 @@ class Estimator:
         self._targets, self._threads = {}, thread_count(self.settings.threads)
         for name, model in self.models.items():
             with reporting_damage(name, "model"):
-                kind = ColourTarget if model.settings.sensor == "rgb" else Target
+                kind = ColourEstimator if model.settings.sensor == "rgb" else ObjectEstimator
                 self._targets[name] = kind(model, self.settings, self.models.values())
 
     def estimate(
@@ -97,24 +97,24 @@ class Estimator:
         """Improve a rough pose; None if the frame does not bear the result out."""
         target, pose = self.target(name), checked_pose(pose, "pose")
         frame = Frame(rgb, camera, depth, self.settings)
-        contest = Contest([target.refine(frame, pose)])
+        contest = HypothesisGroup([target.refine(frame, pose)])
         return None if rejection(frame, contest) else describe(frame, contest, pose)
 
-    def search(self, frame: Frame, names: Collection[str] | None = None) -> list[Contest]:
+    def search(self, frame: Frame, names: Collection[str] | None = None) -> list[HypothesisGroup]:
         """Every pose that was considered, before any is rejected."""
         targets = [self.target(name) for name in (self.models if names is None else names)]
         found = side_by_side(
             lambda target: search_for(target, frame, target.label(frame)), targets, self._threads
         )
-        return hold_contests(frame, [each for own in found for each in own])
+        return group_hypotheses(frame, [each for own in found for each in own])
 
-    def target(self, name: str) -> Target:
+    def target(self, name: str) -> ObjectEstimator:
         if name not in self._targets:
             raise SynpoError(f"no model is named {name!r}; there are {', '.join(self.models)}")
         return self._targets[name]
 
 
-def rejection(frame: Frame, contest: Contest) -> str | None:
+def rejection(frame: Frame, contest: HypothesisGroup) -> str | None:
     """Why the contest's winner is withheld, or None if it is not."""
     score = contest.score
     if score < frame.settings.min_score or score == 0:
@@ -124,7 +124,9 @@ def rejection(frame: Frame, contest: Contest) -> str | None:
     return None
 
 
-def describe(frame: Frame, contest: Contest, reference: np.ndarray = _PREFERRED) -> Detection:
+def describe(
+    frame: Frame, contest: HypothesisGroup, reference: np.ndarray = _PREFERRED
+) -> Detection:
     """The winner, at the one of its symmetric poses that is nearest to `reference`."""
     winner = contest.winner
     model = winner.target.model

@@ -8,12 +8,12 @@ import numpy as np
 
 from synpo_ros.domain.channels import PENCIL_OFFSET, PENCIL_RADIUS
 from synpo_ros.domain.pencil import pencil
-from synpo_ros.estimation.cells import Cells, farthest_distance
-from synpo_ros.estimation.contest import Contest
+from synpo_ros.estimation.common.cells import Cells, farthest_distance
+from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.detection import Detection
 from synpo_ros.estimation.estimator import Estimator, rejection
-from synpo_ros.estimation.frame import Frame
-from synpo_ros.estimation.target import Target
+from synpo_ros.estimation.hypothesis_groups import HypothesisGroup
+from synpo_ros.estimation.object_estimator import ObjectEstimator
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.rendering.overlay import draw_outline, draw_poses, draw_text
 
@@ -80,7 +80,11 @@ def draw_detections(
 
 
 def _verdict(
-    frame: Frame, target: Target, cells: Cells | None, best: Contest | None, contests: list[Contest]
+    frame: Frame,
+    target: ObjectEstimator,
+    cells: Cells | None,
+    best: HypothesisGroup | None,
+    contests: list[HypothesisGroup],
 ) -> str:
     if best is not None:
         place = ", ".join(f"{value:.3f}" for value in best.winner.centre)
@@ -91,7 +95,7 @@ def _verdict(
     if any(contest.winner.target is target for contest in contests):
         return "no pose was rejected"
     for contest in contests:
-        if any(entrant.target is target for entrant in contest.entrants):
+        if any(member.target is target for member in contest.members):
             return f"{contest.winner.target.model.name} fits the same pixels better"
     if frame.depth is not None:
         if not frame.depth.any():
@@ -128,7 +132,7 @@ def _depth_picture(frame: Frame) -> np.ndarray:
     return picture
 
 
-def _cell_picture(frame: Frame, labelled: Sequence[tuple[Target, Cells]]) -> np.ndarray:
+def _cell_picture(frame: Frame, labelled: Sequence[tuple[ObjectEstimator, Cells]]) -> np.ndarray:
     """A dot for each cell, coloured by its likeliest region and as bright as it is sure."""
     picture = frame.rgb // 3
     for target, cells in labelled:
@@ -141,7 +145,7 @@ def _cell_picture(frame: Frame, labelled: Sequence[tuple[Target, Cells]]) -> np.
 
 
 def _contest_picture(
-    frame: Frame, contests: Sequence[Contest], with_reasons: bool = False
+    frame: Frame, contests: Sequence[HypothesisGroup], with_reasons: bool = False
 ) -> np.ndarray:
     picture = frame.rgb.copy()
     for contest in reversed(contests):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synpo_ros.estimation.cells import Cells
-from synpo_ros.estimation.frame import Frame
-from synpo_ros.estimation.likeness import SAME_POSE
-from synpo_ros.estimation.target import Candidate, Target, likeliest
-from synpo_ros.geometry.symmetry import about_point
+from synpo_ros.estimation.common.cells import Cells
+from synpo_ros.estimation.common.frame import Frame
+from synpo_ros.estimation.common.pose_metric import SAME_POSE
+from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator, likeliest
+from synpo_ros.geometry.symmetry.group import about_point
 from synpo_ros.geometry.transforms import invert, rotation_from_vector, transform_points
 
 # Standings: no other start is tried after a pose this sure, one this promising gets a second
@@ -20,23 +20,23 @@ _ROLLS, _ROLL_ROUNDS = (-0.6, 0.6), 2  # the first in radians
 
 
 def search_for(
-    target: Target, frame: Frame, cells: Cells | None, known: Sequence[Candidate] = ()
+    target: ObjectEstimator, frame: Frame, cells: Cells | None, known: Sequence[Candidate] = ()
 ) -> list[Candidate]:
     """Poses anywhere in the frame, right or wrong, other than the `known` themselves."""
     search = _Search(target, target.own_view(frame), cells)
     found = [flipped for each in known for flipped in search.try_flips(each, [each])]
-    explained, duds = [each.fit.pose for each in known], 0
+    explained, failures = [each.fit.pose for each in known], 0
     groups = target.proposer.candidates(search.frame, cells, explained)
     for _, starts in zip(range(3 * frame.settings.max_instances + 8), groups, strict=False):
         group = search.try_starts(starts, found[-8:]) if starts else []
         found += group
         if group and (best := likeliest(group)).log_odds > 0:
             explained.append(best.fit.pose)
-            duds = 0
+            failures = 0
         elif not group or best.standing < _PROMISING:
-            duds += 1
+            failures += 1
         # Each instance that is found earns one more try.
-        if duds >= target.patience + len(explained):
+        if failures >= target.patience + len(explained):
             break
     return found
 
@@ -53,7 +53,7 @@ def _rolled(candidate: Candidate) -> list[np.ndarray]:
 
 @dataclass(frozen=True)
 class _Search:
-    target: Target
+    target: ObjectEstimator
     frame: Frame
     cells: Cells | None
 
@@ -90,7 +90,7 @@ class _Search:
         if rough.standing < _HOPELESS:
             return [rough]
         pose = rough.fit.pose
-        if any(target.likeness.gap(pose, each.fit.pose) < SAME_POSE / 4 for each in others):
+        if any(target.pose_metric.distance(pose, each.fit.pose) < SAME_POSE / 4 for each in others):
             return []
         return [target.settle(frame, pose, cells)]
 

@@ -9,15 +9,15 @@ from numbers import Real
 import numpy as np
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.estimation.cells import Cells
-from synpo_ros.estimation.contest import Contest, hold_contests
+from synpo_ros.estimation.common.cells import Cells
+from synpo_ros.estimation.common.frame import Frame
+from synpo_ros.estimation.common.frame_arrays import depth_tolerance
 from synpo_ros.estimation.detection import Detection
 from synpo_ros.estimation.estimator import Estimator, describe, most_pickable, rejection
-from synpo_ros.estimation.frame import Frame
+from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, group_hypotheses
 from synpo_ros.estimation.motion import Motion
-from synpo_ros.estimation.pictures import depth_tolerance
+from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator
 from synpo_ros.estimation.search import search_for
-from synpo_ros.estimation.target import Candidate, Target
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import checked_pose, invert
 
@@ -49,7 +49,7 @@ class _Track:
     """
 
     id: int
-    target: Target
+    target: ObjectEstimator
     motion: Motion
     score: float
     denials: int | None
@@ -61,7 +61,7 @@ def _favoured(candidate: Candidate, by: float = _CONTINUITY) -> Candidate:
 
 
 def _reconsider(
-    target: Target, frame: Frame, cells: Cells | None, followed: dict[_Track, Candidate]
+    target: ObjectEstimator, frame: Frame, cells: Cells | None, followed: dict[_Track, Candidate]
 ) -> None:
     """Judge the target's `followed` poses with the labels too, in place."""
     for track in [track for track in followed if track.target is target]:
@@ -127,7 +127,9 @@ class Tracker:
             if track.held
         }
         followed = {
-            track: each for track, each in followed.items() if not rejection(frame, Contest([each]))
+            track: each
+            for track, each in followed.items()
+            if not rejection(frame, HypothesisGroup([each]))
         }
         fresh = [target.refine(frame, pose) for target, pose in starts]
         searched = self._due(frame, followed, bool(starts))
@@ -136,7 +138,7 @@ class Tracker:
             _reconsider(target, frame, cells, followed)
             known = [each for each in followed.values() if each.target is target]
             fresh += search_for(target, frame, cells, known)
-        contests = hold_contests(frame, [*followed.values(), *fresh])
+        contests = group_hypotheses(frame, [*followed.values(), *fresh])
         accepted = [contest for contest in contests if not rejection(frame, contest)]
 
         detections = []
@@ -151,7 +153,9 @@ class Tracker:
             track.held = track.id in seen
         return most_pickable(detections, frame.settings)
 
-    def _due(self, frame: Frame, followed: Iterable[_Track], started: bool) -> list[Target]:
+    def _due(
+        self, frame: Frame, followed: Iterable[_Track], started: bool
+    ) -> list[ObjectEstimator]:
         """The models to search for: at first all, then the one that has waited longest."""
         tracked = {track.target.model.name for track in followed}
         targets = {name: self.estimator.target(name) for name in self.estimator.models}
@@ -172,10 +176,10 @@ class Tracker:
     def _identify(
         self,
         frame: Frame,
-        contests: list[Contest],
+        contests: list[HypothesisGroup],
         followed: dict[_Track, Candidate],
         expected: dict[_Track, np.ndarray],
-    ) -> list[tuple[Contest, _Track | None]]:
+    ) -> list[tuple[HypothesisGroup, _Track | None]]:
         """Pair each pose with the track that it continues, the nearest pairs first."""
         tracks = list(expected)
         centres = np.array(
@@ -218,7 +222,7 @@ class Tracker:
     def _advance(
         self,
         frame: Frame,
-        contest: Contest,
+        contest: HypothesisGroup,
         track: _Track | None,
         to_fixed: np.ndarray,
         is_followed: bool,
@@ -237,13 +241,16 @@ class Tracker:
             track.score = detection.score
         elif winner.labelled:
             # Continuity may keep a score up, but only evidence may raise it.
-            unaided = Contest([_favoured(winner, -_CONTINUITY), *contest.entrants[1:]]).score
+            unaided = HypothesisGroup([_favoured(winner, -_CONTINUITY), *contest.members[1:]]).score
             track.score = max(unaided, min(track.score, detection.score))
         # Following a pose cannot settle a doubt between it and its flips; only a search can.
         score = min(detection.score, track.score)
         noise = 0.5 * depth_tolerance(frame.pictures, winner.centre[2], target.diameter)
         measured = to_fixed @ detection.pose
-        if track.held and target.likeness.gap(measured, track.motion.pose) < _SAME_OBJECT / 2:
+        if (
+            track.held
+            and target.pose_metric.distance(measured, track.motion.pose) < _SAME_OBJECT / 2
+        ):
             track.motion.correct(measured, self._stamp, noise)
         else:
             track.motion = Motion(measured, self._stamp, target.centre, target.diameter)

@@ -1,1 +1,1 @@
-"""Metrics, data sets, reports and benchmarks."""
+"""Pose errors, recall and reports."""

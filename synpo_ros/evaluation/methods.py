@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from synpo_ros.datasets.bop import BopDataset
+from synpo_ros.datasets.identify import identify, object_to_mesh
 from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.estimator import Estimator
-from synpo_ros.evaluation.bop import BopDataset
-from synpo_ros.evaluation.identify import identify, object_to_mesh
 from synpo_ros.evaluation.results import Answer, Estimate
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.settings import Settings

@@ -9,9 +9,10 @@ from scipy.spatial import cKDTree
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.transforms import nearest_rotation, rotation_angle, transform_points
+from synpo_ros.geometry.vectors import move
 from synpo_ros.jit import kernel
 from synpo_ros.rendering.overlay import image_window
-from synpo_ros.rendering.raster import move, render_depth
+from synpo_ros.rendering.raster import render_depth
 
 STEPS = np.arange(1, 11) * 0.05  # BOP's tolerances and thresholds
 VSD_SLACK = 0.015  # metres that a surface may lie behind the sensor's reading and be visible

@@ -3,7 +3,7 @@
 import numpy as np
 
 from synpo_ros.estimation.detection import Detection
-from synpo_ros.estimation.uncertainty import moved_covariance
+from synpo_ros.estimation.verify.uncertainty import moved_covariance
 from synpo_ros.geometry.transforms import (
     make_pose,
     rotation_angle,

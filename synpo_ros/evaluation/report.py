@@ -6,7 +6,7 @@ from html import escape
 from synpo_ros.evaluation.pictures import close_ups, describe, worst_outcomes
 from synpo_ros.evaluation.scoring import THRESHOLDS, Scorer, Tally
 from synpo_ros.evaluation.summary import notes, summarise, table_rows
-from synpo_ros.geometry.image_files import encode_image
+from synpo_ros.sensors.image_files import encode_image
 
 _WORST_CASES = 24
 _AXES = {

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from synpo_ros.datasets.bop import MM, pose_from_numbers
 from synpo_ros.documents import parse_number
 from synpo_ros.errors import SynpoError
-from synpo_ros.evaluation.bop import MM, pose_from_numbers
 from synpo_ros.files import PathLike, one_line, read_text, write_atomically
 
 _HEADER = ["scene_id", "im_id", "obj_id", "score", "R", "t", "time"]

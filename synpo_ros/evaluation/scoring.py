@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from synpo_ros.datasets.bop import BopDataset, BopFrame, Label
 from synpo_ros.errors import SynpoError
-from synpo_ros.evaluation.bop import BopDataset, BopFrame, Label
 from synpo_ros.evaluation.metrics import STEPS, VSD_SLACK, Gauge, PoseErrors
 from synpo_ros.evaluation.results import Answer, Estimate
 from synpo_ros.geometry.camera import Camera

@@ -13,7 +13,7 @@ from synpo_ros.domain.edge_images import (
 )
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry import Symmetry
+from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.geometry.transforms import (
     make_pose,
     rotation_from_vector,

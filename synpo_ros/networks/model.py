@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry import Symmetry
+from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.settings import TrainSettings
 
 MAX_MODEL_FACES = 20_000

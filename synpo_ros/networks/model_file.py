@@ -7,7 +7,7 @@ import numpy as np
 from synpo_ros.errors import SynpoError
 from synpo_ros.files import PathLike
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry import Symmetry
+from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.networks.archive import read_archive, reporting_damage, write_archive
 from synpo_ros.networks.model import MAX_MODEL_FACES, Model, StoredNetwork
 from synpo_ros.settings import TrainSettings

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synpo_ros.geometry.symmetry import Symmetry
+from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.geometry.transforms import make_pose, rotation_from_vector, rotation_vector
 
 

@@ -7,11 +7,11 @@ from functools import cache, partial
 import numpy as np
 import onnxruntime
 
+from synpo_ros.devices import resolve_device
 from synpo_ros.errors import SynpoError
 from synpo_ros.files import one_line
-from synpo_ros.networks.devices import resolve_device
 from synpo_ros.networks.model import StoredNetwork
-from synpo_ros.networks.threads import is_one_of_several, thread_count
+from synpo_ros.threads import is_one_of_several, thread_count
 
 Runner = Callable[[np.ndarray], np.ndarray]
 

@@ -7,7 +7,7 @@ import numpy as np
 from synpo_ros.domain.pencil import pencil
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry import Symmetry
+from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.geometry.transforms import make_pose, rotation_from_vector, transform_points
 from synpo_ros.geometry.zoom import Zoom
 from synpo_ros.networks.pose_targets import (

@@ -1,1 +1,1 @@
-"""Pictures of meshes, with no OpenGL or display."""
+"""FrameArrays of meshes, with no OpenGL or display."""

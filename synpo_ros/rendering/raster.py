@@ -6,6 +6,7 @@ import numpy as np
 
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.vectors import move
 from synpo_ros.jit import helper, kernel
 
 # Kernels index with unsigned numbers where it matters, which spares the test for a negative one.
@@ -23,35 +24,10 @@ def place_vertices(vertices: np.ndarray, pose: np.ndarray, intrinsics: np.ndarra
     placed = np.empty((len(vertices), 5))
     for i in range(len(vertices)):
         x, y, z = move(pose, vertices[i, 0], vertices[i, 1], vertices[i, 2])
-        nearness = 1.0 / max(z, _NEAR)
+        inverse_depth = 1.0 / max(z, _NEAR)
         placed[i, 0], placed[i, 1], placed[i, 2] = x, y, z
-        placed[i, 3], placed[i, 4] = fx * x * nearness + cx, fy * y * nearness + cy
+        placed[i, 3], placed[i, 4] = fx * x * inverse_depth + cx, fy * y * inverse_depth + cy
     return placed
-
-
-@helper
-def turn(matrix: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
-    return (
-        matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z,
-        matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2] * z,
-        matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2] * z,
-    )
-
-
-@helper
-def move(pose: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
-    x, y, z = turn(pose, x, y, z)
-    return x + pose[0, 3], y + pose[1, 3], z + pose[2, 3]
-
-
-@helper
-def move_back(pose: np.ndarray, point: tuple[float, float, float]) -> tuple[float, float, float]:
-    x, y, z = point[0] - pose[0, 3], point[1] - pose[1, 3], point[2] - pose[2, 3]
-    return (
-        pose[0, 0] * x + pose[1, 0] * y + pose[2, 0] * z,
-        pose[0, 1] * x + pose[1, 1] * y + pose[2, 1] * z,
-        pose[0, 2] * x + pose[1, 2] * y + pose[2, 2] * z,
-    )
 
 
 @helper
@@ -79,15 +55,15 @@ def rasterise(
     placed: np.ndarray,
     faces: np.ndarray,
     intrinsics: np.ndarray,
-    nearness: np.ndarray,
+    inverse_depth: np.ndarray,
     face_ids: np.ndarray,
     first_id: int,
 ) -> None:
-    """Draw both sides of each face into `nearness` (1 / z, 0 where empty) and `face_ids`.
+    """Draw both sides of each face into `inverse_depth` (1 / z, 0 where empty) and `face_ids`.
 
     Edges are tested against rays, not projections, so faces that pass the camera need no clipping.
     """
-    height, width = nearness.shape
+    height, width = inverse_depth.shape
     per_column, per_row = 1.0 / intrinsics[0], 1.0 / intrinsics[1]
     ray_x, ray_y = -intrinsics[2] * per_column, -intrinsics[3] * per_row
     for face in range(len(faces)):
@@ -129,25 +105,25 @@ def rasterise(
                 weight_c = start_c + step_c * column
                 near = weight_a + weight_b + weight_c
                 pixel = np.uint32(row), np.uint32(column)
-                if (min(weight_a, weight_b, weight_c) >= _SEAM) & (near > nearness[pixel]):
-                    nearness[pixel] = near
+                if (min(weight_a, weight_b, weight_c) >= _SEAM) & (near > inverse_depth[pixel]):
+                    inverse_depth[pixel] = near
                     face_ids[pixel] = first_id + face
 
 
 def empty_buffers(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-    """The `nearness` and `face_ids` of an empty view."""
+    """The `inverse_depth` and `face_ids` of an empty view."""
     size = camera.height, camera.width
     return np.zeros(size, np.float32), np.full(size, -1, np.int32)
 
 
-def depth_from_nearness(nearness: np.ndarray) -> np.ndarray:
-    return np.divide(1, nearness, out=np.zeros_like(nearness), where=nearness > 0)
+def depth_from_inverse(inverse_depth: np.ndarray) -> np.ndarray:
+    return np.divide(1, inverse_depth, out=np.zeros_like(inverse_depth), where=inverse_depth > 0)
 
 
 def render_depth(mesh: Mesh, pose: np.ndarray, camera: Camera) -> np.ndarray:
     """Z in metres as float32, 0 where the mesh is not. Distortion is not drawn."""
-    nearness, face_ids = empty_buffers(camera)
+    inverse_depth, face_ids = empty_buffers(camera)
     intrinsics = np.array(camera.intrinsics)
     placed = place_vertices(mesh.vertices, np.array(pose, np.float64), intrinsics)
-    rasterise(placed, mesh.faces, intrinsics, nearness, face_ids, 0)
-    return depth_from_nearness(nearness)
+    rasterise(placed, mesh.faces, intrinsics, inverse_depth, face_ids, 0)
+    return depth_from_inverse(inverse_depth)

@@ -69,7 +69,7 @@ def _is_seen(depth: np.ndarray, x: float, y: float, z: float) -> bool:
 
 @kernel
 def _cut_hidden(
-    pixels: np.ndarray, nearness: np.ndarray, depth: np.ndarray, focal: float
+    pixels: np.ndarray, inverse_depth: np.ndarray, depth: np.ndarray, focal: float
 ) -> np.ndarray:
     pieces, count = np.empty((8 * len(pixels) + 64, 2, 2)), 0
     for line in range(len(pixels)):
@@ -78,7 +78,7 @@ def _cut_hidden(
         steps, first = min(int(math.hypot(dx, dy)) + 1, 4096), -1
         for step in range(steps + 1):
             share = (step + 0.5) / steps
-            z = 1 / ((1 - share) * nearness[line, 0] + share * nearness[line, 1])
+            z = 1 / ((1 - share) * inverse_depth[line, 0] + share * inverse_depth[line, 1])
             slack = 1.5 * z / focal  # in a hollow crease the pixels around are nearer than the line
             if step < steps and _is_seen(depth, x + share * dx, y + share * dy, z - slack):
                 first = step if first < 0 else first

@@ -8,7 +8,7 @@ import numpy as np
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.mesh_edges import corner_normals
-from synpo_ros.rendering.raster import depth_from_nearness, empty_buffers, place_vertices, rasterise
+from synpo_ros.rendering.raster import depth_from_inverse, empty_buffers, place_vertices, rasterise
 from synpo_ros.rendering.shading import light_pixels, paint_body
 
 _NO_TEXTURE = np.zeros((0, 0, 3), np.uint8)
@@ -76,7 +76,7 @@ class Scene:
 
 
 class Rendering(NamedTuple):
-    """Pictures of a scene. Where no body is, `body_ids` is -1 and the rest are 0.
+    """FrameArrays of a scene. Where no body is, `body_ids` is -1 and the rest are 0.
 
     Attributes:
         rgb: (H, W, 3) uint8.
@@ -96,17 +96,17 @@ class Rendering(NamedTuple):
 def render(scene: Scene, camera: Camera) -> Rendering:
     """Draw the scene through a pinhole; the camera's distortion is not drawn."""
     intrinsics = np.array(camera.intrinsics)
-    nearness, face_ids = empty_buffers(camera)
+    inverse_depth, face_ids = empty_buffers(camera)
     drawn, first_id = [], 0
     for body in scene.bodies:
         mesh, pose = body.shape.mesh, np.array(body.pose, np.float64)
         placed = place_vertices(mesh.vertices, pose, intrinsics)
-        rasterise(placed, mesh.faces, intrinsics, nearness, face_ids, first_id)
+        rasterise(placed, mesh.faces, intrinsics, inverse_depth, face_ids, first_id)
         drawn.append((body, pose, placed, first_id))
         first_id += len(mesh.faces)
 
-    albedo, normals, coordinates = np.zeros((3, *nearness.shape, 3), np.float32)
-    body_ids = np.full(nearness.shape, -1, np.int32)
+    albedo, normals, coordinates = np.zeros((3, *inverse_depth.shape, 3), np.float32)
+    body_ids = np.full(inverse_depth.shape, -1, np.int32)
     for body_id, (body, pose, placed, first_id) in enumerate(drawn):
         shape, material = body.shape, body.material
         pattern = _NO_TEXTURE if material.pattern is None else material.pattern
@@ -119,7 +119,7 @@ def render(scene: Scene, camera: Camera) -> Rendering:
             (albedo, normals, coordinates, body_ids),
         )
 
-    depth, lighting = depth_from_nearness(nearness), scene.lighting
+    depth, lighting = depth_from_inverse(inverse_depth), scene.lighting
     gloss = np.array([body.material.gloss for body in scene.bodies], np.float64)
     light = float(lighting.ambient), np.array(lighting.lamps, float), float(lighting.shadow_reach)
     rgb = light_pixels((albedo, normals, depth, body_ids), gloss, light, intrinsics)

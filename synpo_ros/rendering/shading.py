@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from synpo_ros.geometry.vectors import Triple, turn
 from synpo_ros.jit import helper, kernel
-from synpo_ros.rendering.raster import Index, cross_rows, turn
+from synpo_ros.rendering.raster import Index, cross_rows
 
-Triple = tuple[float, float, float]
 _SHADOW_STEPS = 3
 
 

@@ -11,10 +11,10 @@ from rclpy.subscription import Subscription
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.geometry.camera_messages import TRANSPORT_SUFFIX, info_topic_beside
-from synpo_ros.geometry.image_messages import stamp_nanoseconds
-from synpo_ros.geometry.pairing import Pairer
 from synpo_ros.ros.node_settings import InputSettings
+from synpo_ros.sensors.camera_messages import TRANSPORT_SUFFIX, info_topic_beside
+from synpo_ros.sensors.image_messages import stamp_nanoseconds
+from synpo_ros.sensors.pairing import Pairer
 
 SILENT_AFTER = 3.0  # seconds
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from synpo_ros.estimation.estimator import Estimator
-from synpo_ros.estimation.grasp_file import read_grasps
-from synpo_ros.estimation.grasps import Grasps
 from synpo_ros.estimation.tracker import Tracker
 from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.grasping.grasp_file import read_grasps
+from synpo_ros.grasping.grasps import Grasps
 from synpo_ros.ros.instances import ros_names
 from synpo_ros.ros.node_settings import InputSettings, NodeSettings
 from synpo_ros.settings import Settings

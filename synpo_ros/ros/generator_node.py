@@ -3,7 +3,7 @@
 from sensor_msgs.msg import Image
 from std_msgs.msg import Float32, Header
 
-from synpo_ros.evaluation.generation import SetGenerator
+from synpo_ros.datasets.generation import SetGenerator
 from synpo_ros.rendering.overlay import draw_poses
 from synpo_ros.ros.messages import image_message
 from synpo_ros.ros.parameters import declare, refuse_misspelt

@@ -13,7 +13,6 @@ from vision_msgs.msg import Detection3D, Detection3DArray, ObjectHypothesisWithP
 
 from synpo_ros.domain.pencil import pencil
 from synpo_ros.estimation.detection import Detection
-from synpo_ros.geometry.camera_messages import DecodedFrame
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.rendering.overlay import draw_poses
@@ -23,6 +22,7 @@ from synpo_ros.ros.markers import Markers
 from synpo_ros.ros.messages import image_message, pose_messages, transform_message
 from synpo_ros.ros.node_settings import NodeSettings
 from synpo_ros.ros.planning_scene import PlanningScene
+from synpo_ros.sensors.camera_messages import DecodedFrame
 
 _QUEUE = 10
 

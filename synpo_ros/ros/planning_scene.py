@@ -10,10 +10,10 @@ from shape_msgs.msg import MeshTriangle
 from std_msgs.msg import Header
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.estimation.grasps import Grasps
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.simplification import simplify
 from synpo_ros.geometry.transforms import transform_points
+from synpo_ros.grasping.grasps import Grasps
 from synpo_ros.ros.instances import Instance
 from synpo_ros.ros.messages import pose_messages
 

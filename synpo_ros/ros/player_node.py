@@ -11,9 +11,8 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
-from synpo_ros.evaluation.bop import BopDataset
+from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.geometry.camera import Camera
-from synpo_ros.geometry.camera_messages import info_topic_beside
 from synpo_ros.geometry.transforms import make_pose
 from synpo_ros.networks.model import Model
 from synpo_ros.networks.model_file import load_model
@@ -27,6 +26,7 @@ from synpo_ros.ros.messages import (
 from synpo_ros.ros.node_settings import InputSettings, PlayerSettings
 from synpo_ros.ros.parameters import declare, refuse_misspelt
 from synpo_ros.ros.running import StoppableNode, run
+from synpo_ros.sensors.camera_messages import info_topic_beside
 from synpo_ros.synthesis.table_clip import TableClip
 
 _FRAME = "camera_optical_frame"

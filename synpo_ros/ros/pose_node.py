@@ -13,8 +13,6 @@ from std_msgs.msg import Header
 from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.detection import Detection
 from synpo_ros.files import one_line
-from synpo_ros.geometry.camera_messages import decode_frame
-from synpo_ros.geometry.image_messages import stamp_nanoseconds
 from synpo_ros.ros.camera_input import CameraInput, Messages
 from synpo_ros.ros.configuration import RELOADS_GRASPS, RELOADS_MODELS, Configuration
 from synpo_ros.ros.fixed_frame import FixedFrame
@@ -24,6 +22,8 @@ from synpo_ros.ros.node_settings import InputSettings, NodeSettings
 from synpo_ros.ros.outputs import Outputs
 from synpo_ros.ros.parameters import changed, declare, refuse_misspelt
 from synpo_ros.ros.running import StoppableNode, run
+from synpo_ros.sensors.camera_messages import decode_frame
+from synpo_ros.sensors.image_messages import stamp_nanoseconds
 from synpo_ros.settings import Settings
 
 _STALE_AFTER = 1.5  # seconds without an answered frame before markers and collision objects go

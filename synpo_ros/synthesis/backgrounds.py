@@ -1,4 +1,4 @@
-"""Pictures to put behind a render: the user's photos, or procedural ones."""
+"""FrameArrays to put behind a render: the user's photos, or procedural ones."""
 
 import math
 from functools import cache
@@ -10,9 +10,9 @@ import numpy as np
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
-from synpo_ros.geometry.image_files import IMAGE_SUFFIXES, read_colour
 from synpo_ros.rendering.raster import render_depth
 from synpo_ros.rendering.scene import render
+from synpo_ros.sensors.image_files import IMAGE_SUFFIXES, read_colour
 from synpo_ros.synthesis.collage import pick_collage
 from synpo_ros.synthesis.scenes import Layout, stage
 from synpo_ros.synthesis.sensor import darken_hollows

@@ -1,4 +1,4 @@
-"""Pictures of loose things, to pile up behind a render or to lay over it."""
+"""FrameArrays of loose things, to pile up behind a render or to lay over it."""
 
 import math
 from functools import cache

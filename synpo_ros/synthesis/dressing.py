@@ -7,7 +7,7 @@ import numpy as np
 
 from synpo_ros.synthesis.backgrounds import Backgrounds
 from synpo_ros.synthesis.collage import PANELS, WHITE_SOLIDS, lay_thing
-from synpo_ros.synthesis.sensor import photograph
+from synpo_ros.synthesis.sensor import simulate_camera
 from synpo_ros.synthesis.textures import random_colour
 from synpo_ros.synthesis.tiles import Tile
 
@@ -16,7 +16,7 @@ _STAINED, _OCCLUDED, _BLURRED = 0.5, 0.6, 0.2
 _STRETCHED, _CAMOUFLAGED, _WITH_PANEL, _WITH_DECOYS = 0.2, 0.2, 0.2, 0.5
 
 
-class Dresser:
+class Augmenter:
     """Backdrops often have the object's colours, or a network would take all that has them for it.
 
     Args:
@@ -26,7 +26,7 @@ class Dresser:
     def __init__(self, backgrounds: Backgrounds, colours: np.ndarray | None) -> None:
         self._backgrounds, self._colours = backgrounds, colours
 
-    def dress(self, rng: np.random.Generator, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
+    def augment(self, rng: np.random.Generator, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
         """uint8 RGB as a camera gives it, and the tile's `copies` but for what now covers them."""
         rgb = _stained(rng, tile) if rng.random() < _STAINED else tile.rgb.copy()
         if tile.table_light is not None:
@@ -42,7 +42,7 @@ class Dresser:
             rgb = cv2.GaussianBlur(rgb, (5, 5), across, sigmaY=down)
         # Colour is all there is to learn from, so cameras change it less than where depth helps.
         strength = rng.uniform(0.4, 1)
-        seen = cv2.addWeighted(photograph(rng, rgb), strength, rgb, 1 - strength, 0)
+        seen = cv2.addWeighted(simulate_camera(rng, rgb), strength, rgb, 1 - strength, 0)
         return seen, np.where(covered, -1, tile.copies)
 
     def _backdrop(self, rng: np.random.Generator, tile: Tile) -> np.ndarray:

@@ -17,7 +17,7 @@ from synpo_ros.rendering.raster import render_depth
 from synpo_ros.rendering.ridgelines import find_ridgelines, visible_ridgelines
 from synpo_ros.rendering.scene import Body, Scene, render
 from synpo_ros.synthesis.scenes import random_layout, stage
-from synpo_ros.synthesis.sensor import photograph
+from synpo_ros.synthesis.sensor import simulate_camera
 from synpo_ros.synthesis.subject import Subject, any_rotation
 from synpo_ros.synthesis.views import ZOOM_DISTANCES
 
@@ -78,7 +78,7 @@ def scene_view(rng: np.random.Generator, subject: Subject, side: int) -> Labelle
         whole = render_depth(subject.shape.mesh, bodies[0].pose, fine)
         if np.count_nonzero(mask) > _LEAST_VISIBLE * np.count_nonzero(whole):
             break
-    rgb = photograph(rng, cv2.resize(picture.rgb, (seen, seen), interpolation=cv2.INTER_AREA))
+    rgb = simulate_camera(rng, cv2.resize(picture.rgb, (seen, seen), interpolation=cv2.INTER_AREA))
     rgb, mask = cv2.resize(rgb, (side, side)), cv2.resize(255 * mask, (side, side))
     return LabelledView(photo_view(rgb, zoom.camera, mask), bodies[0].pose)
 

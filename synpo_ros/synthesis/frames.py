@@ -8,7 +8,7 @@ from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.rendering.raster import render_depth
 from synpo_ros.rendering.scene import render
 from synpo_ros.synthesis.scenes import StagedScene
-from synpo_ros.synthesis.sensor import photograph, sense_depth
+from synpo_ros.synthesis.sensor import sense_depth, simulate_camera
 
 
 class SyntheticFrame(NamedTuple):
@@ -44,6 +44,6 @@ def capture(
         alone = render_depth(staged.scene.bodies[index].shape.mesh, pose, camera)
         seen = np.count_nonzero(picture.body_ids == index)
         visibility.append(int(seen) / max(int(np.count_nonzero(alone)), 1))
-    rgb = photograph(rng, picture.rgb)
+    rgb = simulate_camera(rng, picture.rgb)
     depth = sense_depth(rng, picture.depth, camera.fx, stereo=stereo)
     return SyntheticFrame(rgb, depth, staged.poses, visibility, picture.body_ids)

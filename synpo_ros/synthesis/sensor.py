@@ -51,7 +51,7 @@ def _develop(
     return out
 
 
-def photograph(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
+def simulate_camera(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
     """uint8 RGB with another exposure, white balance, hue, tone curve, focus and noise."""
     height, width = rgb.shape[:2]
     focus = rng.random()
@@ -77,15 +77,17 @@ def darken_hollows(
     rng: np.random.Generator, rgb: np.ndarray, depth: np.ndarray, focal: float, reach: int
 ) -> np.ndarray:
     """Less light arrives where surfaces within `reach` pixels stand out in front."""
-    nearness = np.divide(1, depth, out=np.zeros_like(depth), where=depth > 0)
-    hollow = (cv2.blur(nearness, (2 * reach + 1,) * 2) - nearness) * depth * (focal / reach)
+    inverse_depth = np.divide(1, depth, out=np.zeros_like(depth), where=depth > 0)
+    hollow = (
+        (cv2.blur(inverse_depth, (2 * reach + 1,) * 2) - inverse_depth) * depth * (focal / reach)
+    )
     hollow = np.maximum(hollow, 0)
     # What stands far in front of a surface no longer shades it.
     light = 1 - np.float32(0.7 * rng.random() ** 2) * hollow / (0.4 + hollow * hollow)
     return cv2.multiply(rgb, cv2.merge([light] * 3), dtype=cv2.CV_8U)
 
 
-def spoil(rng: np.random.Generator, rgb: np.ndarray, severity: float) -> np.ndarray:
+def degrade(rng: np.random.Generator, rgb: np.ndarray, severity: float) -> np.ndarray:
     """With blotches that the mesh lacks, out of focus, and off the depth. `severity` is 0 to 1."""
     shape = rgb.shape[:2]
     blotches = np.dstack([_noise(rng, shape, 8, 14) for _ in range(3)]) * np.float32(0.1)

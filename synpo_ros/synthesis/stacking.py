@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from synpo_ros.geometry.vectors import turn
 from synpo_ros.jit import helper, kernel
-from synpo_ros.rendering.raster import turn
 
 
 @helper

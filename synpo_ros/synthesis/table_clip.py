@@ -14,7 +14,7 @@ from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
 from synpo_ros.rendering.scene import Body, Lighting, Material, Scene, render
 from synpo_ros.synthesis.frames import plain_camera
 from synpo_ros.synthesis.scenes import Layout, arrange, look_at
-from synpo_ros.synthesis.sensor import in_millimetres, photograph, sense_depth
+from synpo_ros.synthesis.sensor import in_millimetres, sense_depth, simulate_camera
 from synpo_ros.synthesis.subject import Subject
 
 # Places on the table, in diameters of the largest object.
@@ -82,7 +82,7 @@ class TableClip:
         bodies = [replace(body, pose=seen @ body.pose) for body in present + self._others]
         picture = render(Scene(bodies, self._lighting), self.camera)
         # One seed for all colour images, or the exposure would flicker.
-        rgb = photograph(np.random.default_rng(self._seed), picture.rgb)
+        rgb = simulate_camera(np.random.default_rng(self._seed), picture.rgb)
         noise = np.random.default_rng([self._seed, view])
         depth = sense_depth(noise, picture.depth, self.camera.fx, stereo=False)
         return rgb, in_millimetres(depth)

@@ -13,7 +13,7 @@ from torch import nn
 
 from synpo_ros.files import check_writable, write_atomically
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.symmetry_search import find_symmetry
+from synpo_ros.geometry.symmetry.search import find_symmetry
 from synpo_ros.networks.export import restore_module, store_network
 from synpo_ros.networks.model import StoredNetwork
 from synpo_ros.networks.regions import RegionsNet
@@ -23,9 +23,9 @@ from synpo_ros.synthesis.solids import random_solid
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.synthesis.textures import random_colour, random_texture
 from synpo_ros.training.loop import fit
-from synpo_ros.training.region_labels import RegionLabels
-from synpo_ros.training.regions_lesson import RegionsLesson, label_regions
-from synpo_ros.training.tile_batches import (
+from synpo_ros.training.regions.labels import RegionLabels
+from synpo_ros.training.regions.regions_task import RegionsTask, label_regions
+from synpo_ros.training.regions.tile_batches import (
     REGIONS_FRAMING,
     DepthSensor,
     TileBatches,
@@ -90,7 +90,7 @@ def train_base(samples: int = _SAMPLES) -> StoredNetwork:
         # Half of the shapes have no depth, so that the colour channels are not neglected.
         batches.append(TileBatches(tiles, DepthSensor(blind=bool(index % 2)), label, 1000 + index))
     network, steps = _SharedTrunk(), samples // batches[0].size
-    fit(RegionsLesson(network, lambda step: batches[step % _SHAPES](step // _SHAPES), steps, _RATE))
+    fit(RegionsTask(network, lambda step: batches[step % _SHAPES](step // _SHAPES), steps, _RATE))
     return store_network(network.members[0], batches[0](0)["image"][:1])
 
 

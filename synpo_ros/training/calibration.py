@@ -7,28 +7,28 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 from scipy.stats import chi2
 
-from synpo_ros.estimation.scoring import MEANS, prior_weights
+from synpo_ros.estimation.verify.scoring import MEANS, prior_weights
 
 # How far the trials may move a weight from its prior: relative to it, and for the bias.
 _FREEDOM, _BIAS_FREEDOM = 0.3, 1.5
 
 
 class Trial(NamedTuple):
-    """A contest whose outcome is known: the entrants' (N, clues), and the right one or None."""
+    """A contest whose outcome is known: the members' (N, clues), and the right one or None."""
 
     clues: np.ndarray
     right: int | None
 
 
 def fit_weights(trials: list[Trial], level: int) -> np.ndarray:
-    """The weights under which `Contest.score` best predicts the trials.
+    """The weights under which `HypothesisGroup.score` best predicts the trials.
 
     Renders are cleaner than photos, so each weight keeps its prior's sign, and may hardly grow.
     """
     prior = prior_weights()[level]
     if not trials:
         return prior
-    # The first entrant of each padded contest is "nothing is there", with log odds of 0.
+    # The first member of each padded contest is "nothing is there", with log odds of 0.
     clues = np.zeros((len(trials), 1 + max(len(trial.clues) for trial in trials), len(prior)))
     absent = np.full(clues.shape[:2], -np.inf)
     for row, trial in enumerate(trials):

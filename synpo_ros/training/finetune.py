@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.errors import SynpoError
-from synpo_ros.estimation.edges_proposer import EdgesProposer
+from synpo_ros.estimation.common.frame import Frame
+from synpo_ros.estimation.common.pose_metric import SAME_POSE
+from synpo_ros.estimation.detect.instance_masks import InstanceMask
 from synpo_ros.estimation.estimator import Estimator
-from synpo_ros.estimation.frame import Frame
-from synpo_ros.estimation.likeness import SAME_POSE
-from synpo_ros.estimation.regression import RegressionProposer
-from synpo_ros.estimation.sightings import Sighting
-from synpo_ros.estimation.target import Target
-from synpo_ros.evaluation.bop import BopDataset
+from synpo_ros.estimation.object_estimator import ObjectEstimator
+from synpo_ros.estimation.propose.edges_proposer import EdgesProposer
+from synpo_ros.estimation.propose.regression import RegressionProposer
 from synpo_ros.evaluation.pose_errors import pose_error
 from synpo_ros.networks.export import store_network
 from synpo_ros.networks.model import Model
-from synpo_ros.training.finetune_lessons import continued_lesson
+from synpo_ros.training.finetune_tasks import continued_task
 from synpo_ros.training.loop import fit
-from synpo_ros.training.stored_tiles import Instance, find_instances, suit_sensor
-from synpo_ros.training.tile_lesson import TileLesson
+from synpo_ros.training.regions.stored_tiles import Instance, find_instances, suit_sensor
+from synpo_ros.training.regions.tile_task import TileTask
 from synpo_ros.training.train import finish
 
 MIN_FRAMES = 5
@@ -47,18 +47,17 @@ def finetune(
     training, held_out = split_frames(instances)
     is_complete = suit_sensor(instances, model.settings.sensor)
     names = [name for name in model.networks if name != "regions" or is_complete]
-    lessons = {
-        name: continued_lesson(name, model, training, samples, seed)
-        for name in names or ["regions"]
+    tasks = {
+        name: continued_task(name, model, training, samples, seed) for name in names or ["regions"]
     }
     before = measure(model, held_out, device)
     networks = dict(model.networks)
-    for name, lesson in lessons.items():
-        fit(lesson, device, title=f"Fine-tuning {name}")
-        if isinstance(lesson, TileLesson):
-            networks[name] = lesson.stored()
+    for name, task in tasks.items():
+        fit(task, device, title=f"Fine-tuning {name}")
+        if isinstance(task, TileTask):
+            networks[name] = task.stored()
         else:
-            networks[name] = store_network(lesson.network, lesson.batch(0)["images"][:1])
+            networks[name] = store_network(task.network, task.batch(0)["images"][:1])
     tuned = finish(replace(model, networks=networks))
     figures = {"networks": names, "samples": samples, "instances": len(training)}
     figures |= {"before": before, "after": measure(tuned, held_out, device)}
@@ -106,11 +105,13 @@ def measure(model: Model, instances: Sequence[Instance], device: str = "auto") -
     return figures | ({"found": found, "wrong": wrong} if searches else {})
 
 
-def _is_among(target: Target, pose: np.ndarray, others: list[np.ndarray]) -> bool:
-    return any(target.likeness.gap(pose, other) < SAME_POSE for other in others)
+def _is_among(target: ObjectEstimator, pose: np.ndarray, others: list[np.ndarray]) -> bool:
+    return any(target.pose_metric.distance(pose, other) < SAME_POSE for other in others)
 
 
-def _unrefined(target: Target, frame: Frame, copies: list[Instance]) -> list[list[np.ndarray]]:
+def _unrefined(
+    target: ObjectEstimator, frame: Frame, copies: list[Instance]
+) -> list[list[np.ndarray]]:
     """For each copy, the first guesses that may be meant for it. A regressor is given its mask."""
     proposer = target.proposer
     if isinstance(proposer, RegressionProposer) and proposer.regressor.frame_camera is not None:
@@ -121,11 +122,11 @@ def _unrefined(target: Target, frame: Frame, copies: list[Instance]) -> list[lis
     return [[poses[0] for poses in groups if poses]] * len(copies)
 
 
-def _sighting(model: Model, frame: Frame, copy: Instance) -> Sighting:
+def _sighting(model: Model, frame: Frame, copy: Instance) -> InstanceMask:
     mask = copy.mask(model.mesh)
     step = max(round(math.sqrt(np.count_nonzero(mask)) / 20), 1)
     rows, columns = np.nonzero(mask)
     cells = np.unique(np.stack([columns, rows], axis=1) // step, axis=0) * step + (step - 1) / 2
     # The frame's pixels are square, and the stored image's may not be.
     scale = frame.camera.width / mask.shape[1], frame.camera.height / mask.shape[0]
-    return Sighting((cells + 0.5) * scale - 0.5, np.full(len(cells), float(step)))
+    return InstanceMask((cells + 0.5) * scale - 0.5, np.full(len(cells), float(step)))

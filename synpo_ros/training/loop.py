@@ -18,8 +18,8 @@ from rich.console import Console
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
+from synpo_ros.devices import all_cores, resolve_device, usable_cores
 from synpo_ros.errors import SynpoError
-from synpo_ros.networks.devices import all_cores, resolve_device, usable_cores
 from synpo_ros.training.allocator import keep_freed_memory
 from synpo_ros.training.checkpoint import Checkpoint, Learner
 from synpo_ros.training.precision import MixedPrecision, fast_dtype
@@ -28,7 +28,7 @@ _MAX_WORKERS = 12
 _LOG_LINES = 10  # where there is no terminal to draw a bar on
 
 
-class Lesson(Protocol):
+class TrainingTask(Protocol):
     """What a method has to say about its training."""
 
     @property
@@ -38,7 +38,7 @@ class Lesson(Protocol):
     def steps(self) -> int: ...
 
     def batch(self, step: int) -> dict[str, np.ndarray]:
-        """A pure function of the lesson's seed and `step`. It runs in workers, and may cache."""
+        """A pure function of the task's seed and `step`. It runs in workers, and may cache."""
 
     def loss(self, network: nn.Module, batch: dict[str, torch.Tensor]) -> torch.Tensor:
         """Call `network` once, on one NCHW tensor; it returns float32."""
@@ -60,7 +60,7 @@ def is_leader() -> bool:
 
 
 def fit(
-    lesson: Lesson,
+    task: TrainingTask,
     device: str = "auto",
     *,
     title: str = "Training",
@@ -68,7 +68,7 @@ def fit(
     workers: int | None = None,
     quiet: bool = False,
 ) -> list[float]:
-    """Train `lesson.network` in place, leave it on the CPU in eval mode, and return the losses.
+    """Train `task.network` in place, leave it on the CPU in eval mode, and return the losses.
 
     Under torchrun each of N processes takes every Nth batch and their gradients are averaged: the
     same images, in batches N times as large.
@@ -80,9 +80,9 @@ def fit(
     where = torch.device(resolve_device(device))
     keep_freed_memory()
     rank, processes = _join_processes(where)
-    network = lesson.network.to(where, memory_format=torch.channels_last).train()  # type: ignore
+    network = task.network.to(where, memory_format=torch.channels_last).train()  # type: ignore
     scaler = torch.amp.GradScaler(where.type, enabled=fast_dtype(where) == torch.float16)
-    learner = Learner(network, lesson.optimisers(), scaler)
+    learner = Learner(network, task.optimisers(), scaler)
     rates = [(group, group["lr"]) for each in learner.optimisers for group in each.param_groups]
     first = checkpoint.resume(learner) if checkpoint else 0
     runner: nn.Module = MixedPrecision(network, where)
@@ -90,20 +90,20 @@ def fit(
         _check_same_start(first, where)
         runner = nn.parallel.DistributedDataParallel(runner)
 
-    steps = range(first, lesson.steps, processes)
+    steps = range(first, task.steps, processes)
     workers, threads = _share_cores(where, workers)
-    batches = _load(lesson, [(step + rank) % lesson.steps for step in steps], workers, where)
+    batches = _load(task, [(step + rank) % task.steps for step in steps], workers, where)
     losses: list[float] = []
     saved_at = time.monotonic()
-    with _torch_threads(threads), _progress(title, first, lesson.steps, quiet) as report:
+    with _torch_threads(threads), _progress(title, first, task.steps, quiet) as report:
         for step, batch in zip(steps, batches, strict=True):
             for group, base in rates:
-                group["lr"] = base * lesson.rate(step)
-            losses.append(_learn(lesson, runner, learner, batch))
-            done = min(step + processes, lesson.steps)
+                group["lr"] = base * task.rate(step)
+            losses.append(_learn(task, runner, learner, batch))
+            done = min(step + processes, task.steps)
             report(done, losses)
             due = checkpoint and time.monotonic() - saved_at >= checkpoint.interval
-            if checkpoint and rank == 0 and (due or done == lesson.steps):
+            if checkpoint and rank == 0 and (due or done == task.steps):
                 checkpoint.save(learner, done)
                 saved_at = time.monotonic()
     network.zero_grad()
@@ -112,10 +112,10 @@ def fit(
 
 
 def _learn(
-    lesson: Lesson, runner: nn.Module, learner: Learner, batch: dict[str, torch.Tensor]
+    task: TrainingTask, runner: nn.Module, learner: Learner, batch: dict[str, torch.Tensor]
 ) -> float:
     learner.network.zero_grad()
-    loss = lesson.loss(runner, batch)
+    loss = task.loss(runner, batch)
     learner.scaler.scale(loss).backward()
     if not math.isfinite(value := loss.item()):
         raise SynpoError("training diverged: the loss is not finite. Try another --seed")
@@ -169,30 +169,30 @@ def _torch_threads(count: int) -> Iterator[None]:
 
 
 class _Batches(Dataset):
-    def __init__(self, lesson: Lesson) -> None:
-        self.lesson = lesson
+    def __init__(self, task: TrainingTask) -> None:
+        self.task = task
 
     def __getitem__(self, step: int) -> dict[str, np.ndarray] | SynpoError:
         try:
-            return self.lesson.batch(step)
+            return self.task.batch(step)
         except SynpoError as error:  # raised in a worker, it would gain a traceback as its text
             return error
 
 
 def _load(
-    lesson: Lesson, steps: list[int], workers: int, device: torch.device
+    task: TrainingTask, steps: list[int], workers: int, device: torch.device
 ) -> Iterator[dict[str, torch.Tensor]]:
     options: dict[str, Any] = {}
     if workers:
         options = {
-            "multiprocessing_context": "fork",  # workers inherit the lesson and compiled kernels
+            "multiprocessing_context": "fork",  # workers inherit the task and compiled kernels
             "worker_init_fn": lambda _: cv2.setNumThreads(0),
             "prefetch_factor": 4,
         }
         # Tensors travel through shared memory, of which a container may have only 64 MB.
         if not os.path.isdir("/dev/shm") or shutil.disk_usage("/dev/shm").free < workers * 2**28:
             options["collate_fn"] = lambda arrays: arrays
-    loader = DataLoader(_Batches(lesson), None, sampler=steps, num_workers=workers, **options)
+    loader = DataLoader(_Batches(task), None, sampler=steps, num_workers=workers, **options)
     for batch in loader:
         if isinstance(batch, SynpoError):
             raise batch

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from synpo_ros.estimation.contest import Contest, hold_contests
+from synpo_ros.estimation.common.frame import Frame
+from synpo_ros.estimation.common.pose_metric import SAME_POSE
 from synpo_ros.estimation.estimator import Estimator, describe, rejection
-from synpo_ros.estimation.frame import Frame
-from synpo_ros.estimation.likeness import SAME_POSE
-from synpo_ros.estimation.scoring import MEANS, prior_weights
+from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, group_hypotheses
+from synpo_ros.estimation.object_estimator import ObjectEstimator
 from synpo_ros.estimation.search import search_for
-from synpo_ros.estimation.target import Target
+from synpo_ros.estimation.verify.scoring import MEANS, prior_weights
 from synpo_ros.evaluation.pose_errors import nudge, pose_error, squared_distance
 from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.networks.model import Model
 from synpo_ros.synthesis.frames import SyntheticFrame, capture, plain_camera
 from synpo_ros.synthesis.scenes import random_layout, stage_frame
-from synpo_ros.synthesis.sensor import spoil
+from synpo_ros.synthesis.sensor import degrade
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.training.calibration import Trial, covariance_scale, fit_weights
 
@@ -38,20 +38,22 @@ def _frames(subject: Subject, seed: list[int], count: int) -> Iterator[Synthetic
         yield capture(rng, stage_frame(rng, subject, _CAMERA, layout), _CAMERA)
 
 
-def _match(target: Target, pose: np.ndarray, truths: list[np.ndarray]) -> int | None:
+def _match(target: ObjectEstimator, pose: np.ndarray, truths: list[np.ndarray]) -> int | None:
     """The instance for which the pose is right."""
-    gaps = [target.likeness.gap(pose, truth) for truth in truths]
+    gaps = [target.pose_metric.distance(pose, truth) for truth in truths]
     return int(np.argmin(gaps)) if min(gaps, default=1) < SAME_POSE else None
 
 
-def _trial(contest: Contest, truths: list[np.ndarray]) -> Trial:
-    entrants = contest.entrants
-    matches = [_match(each.target, each.fit.pose, truths) for each in entrants]
+def _trial(contest: HypothesisGroup, truths: list[np.ndarray]) -> Trial:
+    members = contest.members
+    matches = [_match(each.target, each.fit.pose, truths) for each in members]
     right = next((index for index, match in enumerate(matches) if match is not None), None)
-    return Trial(np.array([each.clues for each in entrants]), right)
+    return Trial(np.array([each.clues for each in members]), right)
 
 
-def _guesses(rng: np.random.Generator, target: Target, shot: SyntheticFrame) -> list[np.ndarray]:
+def _guesses(
+    rng: np.random.Generator, target: ObjectEstimator, shot: SyntheticFrame
+) -> list[np.ndarray]:
     """Starts such as a caller or a tracker gives: some near the truth, and some far off."""
     return [
         nudge(rng, truth, target.centre, size * math.radians(12), size * 0.08 * target.diameter)
@@ -69,13 +71,15 @@ def calibrate(model: Model, subject: Subject, share: float) -> Model:
     distances: list[list[float]] = [[] for _ in MEANS]
     for shot in _frames(subject, [model.settings.seed, 2], round(share * _CALIBRATION_FRAMES)):
         # Fitted on clean renders, a score would demand more than a photo ever shows.
-        rgb = spoil(rng, shot.rgb, math.sqrt(rng.random()))
+        rgb = degrade(rng, shot.rgb, math.sqrt(rng.random()))
         frames = [Frame(rgb, _CAMERA, depth, estimator.settings) for depth in (shot.depth, None)]
         found = search_for(target, frames[0], target.label(frames[0]))
-        contests = [(frames[0], contest) for contest in hold_contests(frames[0], found)]
+        contests = [(frames[0], contest) for contest in group_hypotheses(frames[0], found)]
         for frame in frames[model.settings.sensor == "rgb" :]:
             starts = _guesses(rng, target, shot) + [each.fit.pose for each in found[-1:]]
-            contests += [(frame, Contest([target.refine(frame, start)])) for start in starts]
+            contests += [
+                (frame, HypothesisGroup([target.refine(frame, start)])) for start in starts
+            ]
         for frame, contest in contests:
             winner = contest.winner
             if not math.isfinite(winner.log_odds):
@@ -103,7 +107,7 @@ def _count_ambiguous(estimator: Estimator, shot: SyntheticFrame, missed: list[np
     if not missed:
         return 0
     frame = Frame(shot.rgb, _CAMERA, shot.depth, estimator.settings)
-    torn = [x.winner for x in estimator.search(frame) if x.is_torn and rejection(frame, x)]
+    torn = [x.winner for x in estimator.search(frame) if x.is_ambiguous and rejection(frame, x)]
     return sum(
         any(
             np.linalg.norm(transform_points(pose, each.target.centre) - each.centre)

@@ -11,20 +11,20 @@ from typing import Any
 import numpy as np
 
 from synpo_ros import __version__
+from synpo_ros.devices import resolve_device
 from synpo_ros.errors import SynpoError
 from synpo_ros.files import PathLike, check_writable
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.simplification import simplify
-from synpo_ros.geometry.symmetry_search import find_symmetry
-from synpo_ros.networks.devices import resolve_device
+from synpo_ros.geometry.symmetry.search import find_symmetry
 from synpo_ros.networks.model import MAX_MODEL_FACES, Model
 from synpo_ros.networks.model_file import save_model
 from synpo_ros.settings import TrainSettings
 from synpo_ros.synthesis.backgrounds import list_photos
 from synpo_ros.synthesis.subject import Subject, with_trusted_colours
-from synpo_ros.training import regions_method
 from synpo_ros.training.checkpoint import Checkpoint
 from synpo_ros.training.loop import is_leader
+from synpo_ros.training.regions import method as regions_method
 from synpo_ros.training.self_test import calibrate, self_test
 from synpo_ros.training.surface_arrays import surface_arrays
 
@@ -77,7 +77,7 @@ def train(
     # The other methods take a box from `regions`; the published SynPo-Net needs none.
     boxed = (settings.method, settings.size) != ("synponet", "paper")
     for method in dict.fromkeys(["regions"] * boxed + [settings.method]):
-        trainer = import_module(f"synpo_ros.training.{method}_method").train_networks
+        trainer = import_module(f"synpo_ros.training.{method}.method").train_networks
         model = model.with_parts(trainer(model, checkpoint_of))
     if is_leader():
         model = finish(model)

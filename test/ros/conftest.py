@@ -6,7 +6,7 @@ import pytest
 import rclpy
 from rig import Rig, Shot
 
-from synpo_ros.evaluation.bop import BopDataset
+from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.networks.model_file import load_model
 from synpo_ros.resources import shipped_file
 from synpo_ros.ros.dds import image_profile_environment

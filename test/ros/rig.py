@@ -20,8 +20,8 @@ from std_msgs.msg import Header
 from vision_msgs.msg import Detection3DArray
 
 from synpo_ros.evaluation.metrics import add_error
-from synpo_ros.geometry.image_messages import stamp_nanoseconds
 from synpo_ros.ros.messages import pose_matrix
+from synpo_ros.sensors.image_messages import stamp_nanoseconds
 
 PATIENCE = 240  # seconds; the first node compiles its kernels
 RELIABLE = QoSProfile(depth=5)

@@ -10,9 +10,9 @@ from rclpy.time import Time
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
-from synpo_ros.geometry.image_messages import stamp_nanoseconds
 from synpo_ros.geometry.transforms import invert, make_pose, rotation_from_vector
 from synpo_ros.ros.messages import pose_messages, transform_message
+from synpo_ros.sensors.image_messages import stamp_nanoseconds
 
 # Where the first object is in the world; the camera's pose follows from it.
 ANCHOR = make_pose(rotation_from_vector([0.4, 1.0, -0.3]), [1.0, -2.0, 0.5])

@@ -11,7 +11,7 @@ from rig import PATIENCE, RELIABLE, as_message
 from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
-from synpo_ros.geometry.image_messages import stamp_nanoseconds
+from synpo_ros.sensors.image_messages import stamp_nanoseconds
 
 
 def test_bad_messages_are_logged_once_and_the_node_recovers(rig, demo_file, table):

@@ -11,7 +11,7 @@ from rig import PATIENCE
 from sensor_msgs.msg import Image
 from std_msgs.msg import Float32
 
-from synpo_ros.evaluation.bop import BopDataset
+from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.geometry.mesh_files import write_ply
 from synpo_ros.synthesis.demo_part import demo_part
 

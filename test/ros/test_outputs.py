@@ -15,10 +15,10 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from synpo_ros.domain.pencil import pencil
-from synpo_ros.estimation.grasp_file import read_grasps
-from synpo_ros.geometry.image_messages import decode_colour, stamp_nanoseconds
+from synpo_ros.grasping.grasp_file import read_grasps
 from synpo_ros.resources import shipped_file
 from synpo_ros.ros.messages import pose_matrix
+from synpo_ros.sensors.image_messages import decode_colour, stamp_nanoseconds
 
 GRASP_FILE = shipped_file("config/demo_grasps.yaml")
 ONE_AWAY = 270  # the view of frame 0, without the first object

@@ -16,9 +16,9 @@ from rig import stamped
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
-from synpo_ros.geometry.image_messages import stamp_nanoseconds
 from synpo_ros.resources import shipped_file
 from synpo_ros.ros.messages import pose_matrix
+from synpo_ros.sensors.image_messages import stamp_nanoseconds
 
 SIZE = 640, 480
 LENS = 0.35, -0.2, 0.002, -0.001, 0.0, 0.1, 0.0, 0.0

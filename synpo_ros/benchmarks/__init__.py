@@ -1,0 +1,1 @@
+"""Timings of estimation, beside those of other libraries."""

@@ -1,0 +1,1 @@
+"""Labelled frames in the BOP layout: reading, writing, generating and labelling."""

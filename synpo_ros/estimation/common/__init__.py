@@ -1,0 +1,1 @@
+"""What the stages of estimation share: the frame, the surface and its views."""

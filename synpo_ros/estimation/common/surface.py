@@ -1,0 +1,76 @@
+"""An object's surface in the form that refinement and verification draw many times a frame."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.mesh_edges import face_normals, find_edges
+from synpo_ros.networks.model import checked_table
+
+# Gentler bends seldom show in a photo, and a decimated scan is full of them.
+_RIDGE_ANGLE = np.radians(50)
+_FLAT_ANGLE = np.radians(0.1)
+
+
+class ProxyMesh(NamedTuple):
+    """A mesh of few faces.
+
+    Attributes:
+        vertices, faces: As in a `Mesh`.
+        normals: (F, 3), to either side.
+        edges: (E, 5) int32: both ends, the third vertex of each face, and 1 for a ridgeline.
+        centre, diameter: Those of the whole mesh.
+    """
+
+    vertices: np.ndarray
+    faces: np.ndarray
+    normals: np.ndarray
+    edges: np.ndarray
+    centre: np.ndarray
+    diameter: float
+
+
+class Paint(NamedTuple):
+    """The surface's colours as a (X, Y, Z, 3) uint8 voxel grid, which is empty if it has none.
+
+    `box` holds the grid's lowest corner, then the side of a voxel.
+    """
+
+    box: np.ndarray
+    colours: np.ndarray
+
+
+class Surface(NamedTuple):
+    """A `rough` hull for a pose that is still far off, a `fine` one, and the colours.
+
+    `usual_area` is that of a typical silhouette, in squared diameters.
+    """
+
+    rough: ProxyMesh
+    fine: ProxyMesh
+    paint: Paint
+    usual_area: float
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Surface":
+        """From what `training.surface_arrays` made."""
+        extent = checked_table(arrays, "extent", float, 5)
+        box = checked_table(arrays, "paint_box", float, 4)
+        centre, (diameter, usual_area) = extent[:3].copy(), extent[3:].tolist()
+        if min(diameter, usual_area, box[3]) <= 0:
+            raise ValueError("its size is not above 0")
+
+        def hull(name: str) -> ProxyMesh:
+            vertices = checked_table(arrays, f"{name}_vertices", float, None, 3) + centre
+            mesh = Mesh(vertices, checked_table(arrays, f"{name}_faces", np.int32, None, 3))
+            if not 0 <= mesh.faces.min() <= mesh.faces.max() < len(vertices):
+                raise ValueError("a face names a vertex that does not exist")
+            ends, wings, bends = find_edges(mesh)
+            edges = np.column_stack([ends, wings, bends > _RIDGE_ANGLE])[bends > _FLAT_ANGLE]
+            edges = np.ascontiguousarray(edges, np.int32)
+            return ProxyMesh(vertices, mesh.faces, face_normals(mesh), edges, centre, diameter)
+
+        side = None if arrays["paint_colours"].size else 0
+        paint = Paint(box, checked_table(arrays, "paint_colours", np.uint8, side, side, side, 3))
+        return cls(hull("rough"), hull("fine"), paint, usual_area)

@@ -1,0 +1,1 @@
+"""Networks label the cells of a frame in which they see the object."""

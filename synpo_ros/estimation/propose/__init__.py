@@ -1,0 +1,1 @@
+"""Rough poses from labelled cells, by RANSAC or by regression."""

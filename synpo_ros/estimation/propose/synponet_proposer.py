@@ -1,0 +1,44 @@
+"""The `synponet` method's proposals."""
+
+import numpy as np
+
+from synpo_ros.estimation.common.pose_metric import PoseMetric
+from synpo_ros.estimation.common.surface import Surface
+from synpo_ros.estimation.detect.instance_masks import InstanceMask
+from synpo_ros.estimation.propose.regression import RegressionProposer
+from synpo_ros.geometry.camera import Camera
+from synpo_ros.geometry.zoom import Zoom
+from synpo_ros.networks.model import Model
+from synpo_ros.networks.runtime import make_runner
+from synpo_ros.networks.synponet_coding import PoseCoder, Variant
+from synpo_ros.settings import Settings
+
+
+class SynpoNetRegressor:
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self._variant = variant = Variant(**model.info["synponet"])
+        reference = model.arrays["synponet_reference"]
+        self._coder = PoseCoder(variant, model.mesh, model.symmetry, reference)
+        self._network = make_runner(model.networks["synponet"], settings.device, settings.threads)
+        self.side = variant.side
+        self.frame_camera = variant.frame_camera if variant.whole_frame else None
+
+    def regress(
+        self,
+        rgb: np.ndarray,
+        camera: Camera,
+        zooms: list[Zoom],
+        sighting: InstanceMask | None = None,
+    ) -> list[np.ndarray]:
+        images = [self._variant.network_input(zoom.warp(rgb, camera)) for zoom in zooms]
+        outputs = self._network(np.stack(images))
+        return [
+            zoom.to_optical(self._coder.decode(output, zoom))
+            for zoom, output in zip(zooms, outputs, strict=True)
+        ]
+
+
+def make_proposer(
+    model: Model, settings: Settings, surface: Surface, pose_metric: PoseMetric
+) -> RegressionProposer:
+    return RegressionProposer(model, SynpoNetRegressor(model, settings), surface, pose_metric)

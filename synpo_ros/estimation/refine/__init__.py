@@ -1,0 +1,1 @@
+"""Gauss-Newton refinement of a pose on depth and image edges."""

@@ -1,0 +1,1 @@
+"""Whether a refined pose is right, and how precise it is."""

@@ -1,0 +1,1 @@
+"""The rotations that leave a part looking the same, and how they are found."""

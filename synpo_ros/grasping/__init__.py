@@ -1,0 +1,1 @@
+"""Grasp frames on a model, and the choice among them."""

@@ -1,0 +1,1 @@
+"""Frames from cameras: image files, ROS messages and bags."""
