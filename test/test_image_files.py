@@ -107,6 +107,19 @@ def test_depth_in_the_wrong_unit_or_size_is_an_error(depth, cause):
         check_frame(RGB, CAMERA, depth, 3.0)
 
 
+@pytest.mark.parametrize("diameter", [0.002, 0.004, 0.1, 0.9, 5])
+@pytest.mark.parametrize("diameters_away", [3, 10])
+def test_depth_suits_parts_of_every_size_but_only_in_metres(diameter, diameters_away):
+    depth, max_distance = METRES * diameter * diameters_away, 40 * diameter
+    assert check_frame(RGB, CAMERA, depth, max_distance) is None
+    assert check_frame(RGB, CAMERA, depth, max(max_distance, 3.0)) is None
+    if depth.mean() < 30:  # a thousandth of more than that is a real close-up
+        with pytest.raises(SynpoError, match="scaled twice"):
+            check_frame(RGB, CAMERA, depth / 1000, max_distance)
+    with pytest.raises(SynpoError, match="depth_scale"):
+        check_frame(RGB, CAMERA, depth * 1000, max_distance)
+
+
 def test_odd_but_honest_depth_passes():
     before_a_far_wall = np.full((480, 640), 8, np.float32)
     before_a_far_wall[200:230, 300:330] = 2.5

@@ -5,10 +5,12 @@ import numpy as np
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.camera import Camera
 
-# Metres. Depth in millimetres reads above the one, and metres scaled again below the other.
-_NEVER_FARTHER, _NEVER_NEARER = 20.0, 0.03
-# Close-range sensors count in 0.1 or 0.125 mm. Taken for millimetres, a table top reads this far.
-_OUT_OF_REACH = 3.0
+# Metres. No scene nearer than this counts as too far, even if max_distance is less.
+_ALWAYS_PLAUSIBLE = 3.0
+# Metres. A scene beyond this is more likely in millimetres than in a close-range sensor's units.
+_LIKELY_MILLIMETRES = 20.0
+# Metres. No scene farther than this counts as too near, however large max_distance is.
+_NEVER_TOO_NEAR = 0.03
 _FEWEST_READINGS = 20
 
 
@@ -36,22 +38,28 @@ def check_frame(rgb: object, camera: object, depth: object, max_distance: float)
 
 
 def check_depth_unit(depth: np.ndarray, max_distance: float) -> None:
-    """Raise if depth is evidently not in metres. It looks at about a thousand pixels."""
+    """Raise if depth is evidently not in metres. It looks at about a thousand pixels.
+
+    Parts are millimetres to metres across, so `max_distance` says which depths are plausible.
+    """
     step = max(1, int(np.sqrt(depth.size / 1000)))
     readings = depth[::step, ::step]
     readings = np.sort(readings[np.isfinite(readings) & (readings > 0)])
     if len(readings) < _FEWEST_READINGS:
         return
-    nearest, middle, farthest = (float(readings[len(readings) * n // 100]) for n in (1, 50, 99))
-    if nearest > max(_NEVER_FARTHER, max_distance):
-        cause = "it seems to be in millimetres: multiply depth_scale (or the array) by 0.001"
-    elif farthest < _NEVER_NEARER:
-        cause = "it seems to be scaled twice: multiply depth_scale (or the array) by 1000"
-    elif nearest > max(_OUT_OF_REACH, max_distance) and not _has_nearer(depth, max_distance):
+    nearest, middle = (float(readings[len(readings) * n // 100]) for n in (1, 50))
+    if middle < min(max_distance / 1000, _NEVER_TOO_NEAR):
         cause = (
-            f"nothing is within max_distance ({max_distance:g} m): if the sensor counts in 0.1 or "
-            "0.125 mm, set depth_scale to 0.0001 or 0.000125; otherwise raise max_distance"
+            "it seems to be scaled twice: multiply depth_scale (or the array) by 1000; "
+            f"if the scene is that near, lower max_distance ({max_distance:g} m)"
         )
+    elif nearest > max(_ALWAYS_PLAUSIBLE, max_distance) and not _has_nearer(depth, max_distance):
+        unit = (
+            "it seems to be in millimetres: multiply depth_scale (or the array) by 0.001"
+            if nearest > _LIKELY_MILLIMETRES
+            else "if the sensor counts in 0.1 or 0.125 mm, set depth_scale to 0.0001 or 0.000125"
+        )
+        cause = f"{unit}; if the scene is that far, raise max_distance ({max_distance:g} m)"
     else:
         return
     raise SynpoError(f"the depth image reads about {middle:.4g} m; {cause}")
