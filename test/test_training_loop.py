@@ -1,9 +1,11 @@
 """Run as a script, this file is one of the processes that torchrun starts."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,8 +14,9 @@ from torch import nn
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.training.checkpoint import Checkpoint
-from synpo_ros.training.loop import fit, warm_then_decay
+from synpo_ros.training.loop import REUSE_STRIDE, fit, warm_then_decay
 from synpo_ros.training.muon import muon_optimisers, orthogonalise
+from synpo_ros.training.regions.tile_batches import TileBatches
 
 
 class EdgeTask:
@@ -62,6 +65,22 @@ def test_the_result_does_not_depend_on_the_workers():
     fit(helped, "cpu", workers=2)
     assert helped.seen == list(range(12))
     torch.testing.assert_close(alone.weights(), helped.weights(), rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("workers", [0, 5, 7, 11])
+def test_each_tile_is_rendered_once_with_any_number_of_workers(workers):
+    renders = multiprocessing.get_context("fork").Value("i", 0)
+
+    def render(rng):
+        with renders.get_lock():
+            renders.value += 1
+
+    image = np.zeros((2, 8, 8), np.float32)
+    sensor = SimpleNamespace(uses=3, tiles_a_step=1, see=lambda rng, tile: (image, None))
+    tiles, task = TileBatches(render, sensor, lambda tile: lambda copies: {}, 0), EdgeTask(36)
+    task.batch = lambda step: tiles(step) | EdgeTask.batch(task, step)
+    fit(task, "cpu", workers=workers)
+    assert renders.value == 36 + 2 * REUSE_STRIDE
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(tmp_path):

@@ -24,7 +24,9 @@ from synpo_ros.training.allocator import keep_freed_memory
 from synpo_ros.training.checkpoint import Checkpoint, Learner
 from synpo_ros.training.precision import MixedPrecision, fast_dtype
 
-_MAX_WORKERS = 12
+# Batches that share renders lie a multiple of this many steps apart. A worker makes every n-th
+# batch and n divides this number, so the worker that needs a render again is the one that has it.
+REUSE_STRIDE = 12
 _LOG_LINES = 10  # where there is no terminal to draw a bar on
 
 
@@ -75,7 +77,7 @@ def fit(
 
     Args:
         checkpoint: Resumed if it exists. The caller deletes it once the model is safely written.
-        workers: Processes that make batches; by default, what the cores allow.
+        workers: The most processes that make batches; by default, what the cores allow.
     """
     where = torch.device(resolve_device(device))
     keep_freed_memory()
@@ -153,8 +155,12 @@ def _share_cores(device: torch.device, workers: int | None) -> tuple[int, int]:
     if device.type == "cuda" and "LOCAL_WORLD_SIZE" in os.environ:
         # torchrun sets OMP_NUM_THREADS=1 by itself, and one core cannot feed a GPU.
         cores = max(all_cores() // int(os.environ["LOCAL_WORLD_SIZE"]), 1)
-    if workers is None:
-        workers = min(cores - 1 if device.type == "cuda" else cores // 2, _MAX_WORKERS)
+    counts = [0, *(n for n in range(1, REUSE_STRIDE + 1) if REUSE_STRIDE % n == 0)]
+    if workers is None and device.type == "cuda":
+        # Rounded up, since a GPU waits for its batches and no core should be idle.
+        workers = next((n for n in counts if n >= cores - 1), REUSE_STRIDE)
+    most = cores // 2 if workers is None else workers
+    workers = max(n for n in counts if n <= most)
     return workers, max(cores - workers, 1)
 
 

@@ -13,13 +13,11 @@ from synpo_ros.synthesis.dressing import Augmenter
 from synpo_ros.synthesis.sensor import sense_depth, simulate_camera
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.synthesis.tiles import Framing, Tile, render_tile
+from synpo_ros.training.loop import REUSE_STRIDE
 
 REGIONS_FRAMING = Framing(80, REGIONS_SPANS, (0.32, 0.68), 0.12)
 FINDER_FRAMING = Framing(64, FINDER_SPANS, (0.3, 0.7), 0.25)
 CLOSE_UP_FRAMING = Framing(CLOSE_UP_SIDE, CLOSE_UP_SPANS, (0.41, 0.59), 0.2)
-# A worker makes every n-th batch. With this many steps between the uses of a tile, for the usual
-# numbers of workers the one that needs it again is the one that still has it.
-_STEPS_APART = 12
 
 TileSource = Callable[[np.random.Generator], Tile]
 # From the `copies` of a tile that are left in view, arrays that join along their first axis.
@@ -88,7 +86,7 @@ class TileBatches:
         return self._kept[index]
 
     def __call__(self, step: int) -> dict[str, np.ndarray]:
-        groups = [self._group(step + use * _STEPS_APART) for use in range(self._sensor.uses)]
+        groups = [self._group(step + use * REUSE_STRIDE) for use in range(self._sensor.uses)]
         self._kept = {index: group for index, group in self._kept.items() if index > step}
         rng = np.random.default_rng([self._seed, 1, step])
         images, labels = [], []
