@@ -26,7 +26,6 @@ _COLUMNS = "frame", "stamp", "name", "id", "score", "visibility", *"xyz", "qx", 
 
 def frame_record(frame: RecordedFrame, detections: Sequence[Detection]) -> Record:
     """A frame's result as plain JSON, in metres."""
-    turn = np.kron(np.eye(2), frame.camera_to_header[:3, :3])
     found = []
     for detection in detections:
         pose = frame.camera_to_header @ detection.pose
@@ -40,7 +39,7 @@ def frame_record(frame: RecordedFrame, detections: Sequence[Detection]) -> Recor
                 "position": pose[:3, 3].tolist(),
                 "quaternion": [x, y, z, w],
                 "pose": pose.tolist(),
-                "covariance": (turn @ detection.covariance @ turn.T).tolist(),
+                "covariance": detection.covariance_in(frame.camera_to_header).tolist(),
             }
         )
     return {"frame": frame.name, "stamp": frame.stamp, "detections": found}

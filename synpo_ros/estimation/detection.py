@@ -25,3 +25,9 @@ class Detection:
     covariance: np.ndarray
     visibility: float
     id: int | None = None
+
+    def covariance_in(self, optical_to_frame: np.ndarray) -> np.ndarray:
+        """The 6x6 covariance of `optical_to_frame @ pose`, along and about that frame's axes."""
+        turn = np.zeros((6, 6))
+        turn[:3, :3] = turn[3:, 3:] = optical_to_frame[:3, :3]
+        return turn @ self.covariance @ turn.T
