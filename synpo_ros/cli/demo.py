@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from synpo_ros.cli.options import check_outputs
 from synpo_ros.errors import SynpoError
+from synpo_ros.files import PICTURE, check_outputs
 
 
 def demo(
@@ -15,15 +15,15 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Another number gives another scene.")] = 0,
 ) -> None:
     """Find the demo part in a rendered scene, draw it, and print the true error."""
-    check_outputs([output], [])
-
     from synpo_ros.estimation.estimator import Estimator
     from synpo_ros.evaluation.pose_errors import pose_error
     from synpo_ros.rendering.overlay import draw_poses
     from synpo_ros.resources import shipped_file
-    from synpo_ros.sensors.image_files import write_image
+    from synpo_ros.sensors.image_files import check_image_path, write_image
     from synpo_ros.synthesis.table_clip import TableClip
 
+    check_image_path(output)
+    check_outputs([(output, PICTURE)])
     estimator = Estimator(shipped_file("models/demo.synpo"))
     (model,) = estimator.models.values()
     scene = TableClip([model.mesh], seed)

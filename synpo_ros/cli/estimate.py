@@ -13,6 +13,7 @@ from synpo_ros.cli import options
 from synpo_ros.cli.options import DEFAULTS
 from synpo_ros.cli.printing import print_table, printable, with_progress
 from synpo_ros.errors import SynpoError
+from synpo_ros.files import PICTURE, POSES, check_outputs
 from synpo_ros.settings import Settings
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ def estimate(
         raise SynpoError("--explain takes one frame, not a folder or a bag")
     stages = (overlay or Path("explain.png")) if explain else None
     inputs = [*models, camera, bag, *(path for pair in paths for path in pair)]
-    options.check_outputs([output, stages or overlay], inputs)
+    check_outputs([(output, POSES), (stages or overlay, PICTURE)], inputs)
 
     estimator = Estimator(models, settings)
     if stages is not None:

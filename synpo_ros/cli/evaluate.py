@@ -10,9 +10,11 @@ from synpo_ros.cli import options
 from synpo_ros.cli.options import DEFAULTS
 from synpo_ros.cli.printing import print_json, print_table, printable, with_progress
 from synpo_ros.errors import SynpoError
+from synpo_ros.files import PICTURE, REPORT, RESULTS, check_outputs, write_atomically
 from synpo_ros.settings import Settings
 
 if TYPE_CHECKING:
+    from synpo_ros.datasets.bop import BopDataset
     from synpo_ros.evaluation.scoring import Scorer
 
 
@@ -67,10 +69,13 @@ def evaluate(
         raise SynpoError("give either model files or --results FILE.csv")
     settings = Settings(device, threads, min_score, max_instances, max_distance)
     files = [_model_argument(typed) for typed in models or ()]
-    options.check_outputs([misses, report, csv], [results, *(path for path, _ in files)])
     if misses:
         check_image_path(misses)
     dataset = BopDataset(bop, split)
+    check_outputs(
+        [(misses, PICTURE), (report, REPORT), (csv, RESULTS)],
+        [results, *(path for path, _ in files), *_folders_read(dataset)],
+    )
     stored = read_results(results) if results else {}
     method, available = None, dataset.object_ids
     if files:
@@ -92,6 +97,13 @@ def evaluate(
         scorer.add(frame, answer, camera, depth)
     _print(scorer, method.names if method else {}, as_json)
     _write(scorer, method.names if method else {}, csv, misses, report)
+
+
+def _folders_read(dataset: "BopDataset") -> list[Path]:
+    """Those of its images and meshes. Results may be kept elsewhere in the set."""
+    scenes = {frame.folder for frame in dataset.frames}
+    images = [scene / kind for scene in scenes for kind in ("rgb", "gray", "depth")]
+    return [*images, *dataset.root.glob("models*")]
 
 
 def _model_argument(typed: str) -> tuple[Path, int | None]:
@@ -132,7 +144,6 @@ def _write(
     from synpo_ros.evaluation.pictures import sheet_of_misses
     from synpo_ros.evaluation.report import html_report
     from synpo_ros.evaluation.results import write_results
-    from synpo_ros.files import write_atomically
     from synpo_ros.sensors.image_files import write_image
 
     if csv:

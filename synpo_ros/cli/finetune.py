@@ -9,6 +9,7 @@ import typer
 
 from synpo_ros.cli import options
 from synpo_ros.cli.printing import print_table, printable
+from synpo_ros.files import MODEL, check_outputs
 
 _ROWS = {
     "median_mm": "network alone, median mm",
@@ -34,7 +35,7 @@ def finetune(
     from synpo_ros.datasets.bop import BopDataset
     from synpo_ros.networks.model_file import load_model, save_model
 
-    options.check_outputs([output], [model])
+    check_outputs([(output, MODEL)], [model])
     original = load_model(model)
     replace(original.settings, samples=samples, seed=seed, device=device)  # checks them
     is_own = split is None and (bop / "train").is_dir()

@@ -10,6 +10,7 @@ import typer
 from synpo_ros.cli import options
 from synpo_ros.cli.printing import print_json, print_table
 from synpo_ros.errors import SynpoError
+from synpo_ros.files import PICTURE, check_outputs, check_writable
 
 if TYPE_CHECKING:
     from synpo_ros.geometry.mesh import Mesh
@@ -30,11 +31,11 @@ def inspect(
     from synpo_ros.rendering.views import axes_picture
     from synpo_ros.sensors.image_files import check_image_path, write_image
 
-    options.check_outputs([picture], [file, camera])
+    check_outputs([(picture, PICTURE)], [file, camera])
     if picture:
         check_image_path(picture)
     if file.suffix.lower() != ".synpo":
-        mesh, facts = _inspect_mesh(file, units)
+        mesh, facts = _inspect_mesh(file, units, picture)
     elif units is None:
         mesh, facts = _inspect_model(file)
     else:
@@ -48,7 +49,7 @@ def inspect(
         write_image(picture, axes_picture(mesh))
 
 
-def _inspect_mesh(path: Path, units: str | None) -> tuple["Mesh", Facts]:
+def _inspect_mesh(path: Path, units: str | None, picture: Path | None) -> tuple["Mesh", Facts]:
     from synpo_ros.geometry.mesh_files import load_mesh_and_unit, unit_name
     from synpo_ros.geometry.simplification import simplify
     from synpo_ros.geometry.surface import has_real_colours
@@ -57,6 +58,8 @@ def _inspect_mesh(path: Path, units: str | None) -> tuple["Mesh", Facts]:
     from synpo_ros.synthesis.subject import with_trusted_colours
 
     mesh, unit = load_mesh_and_unit(path, units)
+    if picture:
+        check_writable(picture)  # it may have turned out to be a texture
     colours = _kind_of_colours(mesh)
     if colours != "none" and not has_real_colours(mesh):
         colours = "flat paint, which training ignores unless given --colours trust"

@@ -11,6 +11,7 @@ import typer
 from synpo_ros.cli import options
 from synpo_ros.cli.printing import print_table, printable, with_progress
 from synpo_ros.errors import SynpoError
+from synpo_ros.files import PICTURE, check_outputs, check_writable
 
 _log = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ def label(
     """Print a marker board, or label photos of the object on it."""
     from synpo_ros.datasets.board_sheet import draw_sheet, place_on_board, write_sheet
     from synpo_ros.datasets.boards import Board
-    from synpo_ros.datasets.labelling import label_photos
+    from synpo_ros.datasets.labelling import check_label_folder, label_photos
     from synpo_ros.documents import parse_number
     from synpo_ros.geometry.camera_files import find_calibration
     from synpo_ros.geometry.mesh_files import load_mesh
@@ -65,12 +66,13 @@ def label(
     if len(shift) != 3 or not all(abs(number) < 1e4 for number in shift):
         raise SynpoError(f"--offset is {offset!r}, but must be mm, mm and degrees, such as 2,0,90")
     check_depth_scale(depth_scale)
-    options.check_outputs([sheet, output and output / "photos.json"], [source])
+    check_outputs([(sheet, PICTURE)], [source])
 
     model = load_model(source) if source.suffix.lower() == ".synpo" else None
     mesh = model.mesh if model else load_mesh(source, units)
     placement = place_on_board(mesh, up, (shift[0] / 1000, shift[1] / 1000, math.radians(shift[2])))
     if sheet:
+        check_writable(sheet)  # it may have turned out to be a texture
         picture, scale = draw_sheet(board, mesh, placement)
         write_sheet(sheet, picture, scale)
         height, width = (1000 * length / scale for length in picture.shape)
@@ -79,6 +81,7 @@ def label(
 
     assert rgb and camera and output
     paths = find_images(rgb, depth)
+    check_label_folder(output, [path for pair in paths for path in pair])
     frames = image_frames(paths, find_calibration(camera), depth_scale)
     name, symmetry = (model.name, model.symmetry) if model else (source.stem, find_symmetry(mesh))
     watched = with_progress(frames, "Labelling", len(paths))

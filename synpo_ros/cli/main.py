@@ -20,6 +20,7 @@ from synpo_ros.cli import (
 )
 from synpo_ros.errors import SynpoError
 from synpo_ros.extras import EXTRAS, install_command
+from synpo_ros.files import guarded_run
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -48,11 +49,13 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
 ) -> None:
     """6DoF object poses from a CAD file and a camera."""
+    context.with_resource(guarded_run())
 
 
 def main() -> None:

@@ -1,13 +1,10 @@
 """Options that several commands share. Those of `Settings` take its names, help and defaults."""
 
-from collections.abc import Iterable
 from dataclasses import fields
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from synpo_ros.errors import SynpoError
 from synpo_ros.settings import Settings
 
 DEFAULTS = Settings()
@@ -47,15 +44,3 @@ def parse_workspace(typed: str | None) -> tuple[float, ...]:
     from synpo_ros.documents import parse_number
 
     return tuple(parse_number(word, "--workspace") for word in typed.split(",")) if typed else ()
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
-    """Refuse, before any work, outputs that cannot be written or would replace something in use."""
-    from synpo_ros.files import check_writable
-
-    used = {Path(path).resolve() for path in inputs if path is not None}
-    for path in filter(None, outputs):
-        check_writable(path)
-        if path.resolve() in used:
-            raise SynpoError(f"{path} is already an input or an output: choose another name")
-        used.add(path.resolve())

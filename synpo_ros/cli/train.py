@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from synpo_ros.cli.options import Units, check_outputs
+from synpo_ros.cli.options import Units
+from synpo_ros.files import MODEL, check_outputs
 from synpo_ros.settings import TrainSettings
 
 _DEFAULTS = TrainSettings()
@@ -37,7 +38,7 @@ def train(
     """Learn an object from renders of its mesh."""
     given = locals()
     settings = TrainSettings(**{setting.name: given[setting.name] for setting in fields(_DEFAULTS)})
-    check_outputs([output], [mesh])
+    check_outputs([(output, MODEL)], [mesh])
 
     from synpo_ros.geometry.mesh_files import load_mesh
 

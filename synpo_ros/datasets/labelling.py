@@ -11,7 +11,7 @@ from synpo_ros.datasets.boards import Board, BoardNotFoundError, BoardPose
 from synpo_ros.datasets.bop import Label, read_json
 from synpo_ros.datasets.bop_writer import BopWriter
 from synpo_ros.errors import SynpoError
-from synpo_ros.files import write_atomically
+from synpo_ros.files import check_output_folders, write_atomically
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.rendering.overlay import draw_poses
@@ -21,6 +21,11 @@ from synpo_ros.sensors.recordings import RecordedFrame
 
 OBJECT_ID = 1
 _DEPTH_MISMATCH = 0.05  # as a share of the distance
+
+
+def check_label_folder(folder: Path, photos: Iterable[Path | None]) -> None:
+    """Refuse a set whose own numbered images are the photos, which labelling would write over."""
+    check_output_folders([folder / "train" / "000000", folder / "overlays"], photos)
 
 
 def label_photos(
@@ -44,6 +49,10 @@ def label_photos(
         raise SynpoError(f"{record} was not written by `synpo label`: choose another folder")
     with BopWriter(folder) as writer:
         has_objects = False
+        # Pictures that no index names are not ours to replace.
+        pictures = [*folder.glob("train/000000/*/*"), *folder.glob("overlays/*")]
+        numbers = [int(path.name[:6]) for path in pictures if path.name[:6].isdecimal()]
+        last_taken = max([-1, *writer.written, *numbers])
         for frame in frames:
             rgb, depth, camera = frame.camera.undistort(frame.rgb, frame.depth)
             try:
@@ -62,7 +71,7 @@ def label_photos(
                     f"{folder} cannot mix photos with and without depth: choose another"
                 )
             digest = hashlib.sha256(frame.rgb.tobytes()).hexdigest()[:32]
-            unused = max([-1, *writer.written, *known.values()]) + 1
+            unused = max([last_taken, *known.values()]) + 1
             image_id = known[digest] = known.get(digest, unused)
             write_atomically(record, json.dumps(known).encode())
             mask = expected > 0

@@ -13,7 +13,7 @@ import numpy as np
 from synpo_ros import __version__
 from synpo_ros.devices import resolve_device
 from synpo_ros.errors import SynpoError
-from synpo_ros.files import PathLike, check_writable
+from synpo_ros.files import MODEL, PathLike, check_outputs
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.simplification import simplify
 from synpo_ros.geometry.symmetry.search import find_symmetry
@@ -48,7 +48,7 @@ def train(
     name = output.stem if name is None else name
     if not name.strip() or not name.isprintable():
         raise SynpoError(f"the model's name is {name!r}, but must be printable and not empty")
-    check_writable(output)
+    check_outputs([(output, MODEL)])
     resolve_device(settings.device)
     if settings.backgrounds:
         list_photos(settings.backgrounds)  # a wrong folder is refused before any work
