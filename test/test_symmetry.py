@@ -45,6 +45,29 @@ def circle(radius, count=96):
     return np.c_[np.cos(angles), np.sin(angles)] * np.reshape(radius, (-1, 1))
 
 
+def polygon(sides, count):
+    """A regular polygon as an outline of `count` points."""
+    from_middle = np.arange(count) % (count // sides) * 2 * np.pi / count - np.pi / sides
+    return circle(np.cos(np.pi / sides) / np.cos(from_middle), count)
+
+
+def placed(solid, *offset):
+    return solid.copy().apply_translation(offset)
+
+
+def channel():
+    wall = creation.box([1, 9, 600])
+    return (
+        placed(creation.box([10, 1, 600]), 0, -5, 0)
+        + placed(wall, 4.5, 0, 0)
+        + placed(wall, -4.5, 0, 0)
+    )
+
+
+def flanged(shaft):
+    return shaft + placed(creation.cylinder(80, 5, sections=48), 0, 0, 150)
+
+
 def painted(solid, paint):
     vertices, faces = trimesh.remesh.subdivide_to_size(solid.vertices, solid.faces, 0.25)
     return misplaced(trimesh.Trimesh(vertices, faces, process=False), np.uint8(paint(vertices)))
@@ -67,6 +90,16 @@ def unevenly_tessellated_cube():
         (creation.cone(1, 1.5, sections=5), 5, 0),
         (creation.cylinder(0.1, 3, sections=6), 12, 0),
         (tube(circle(np.tile([1, 1, 0.88, 0.88], 23), 92), circle(0.3, 92), 0.3), 46, 0),
+        (creation.box([12, 8, 300]), 4, 0),
+        (creation.box([10, 10, 600]), 8, 0),
+        (channel(), 2, 0),
+        (flanged(creation.box([6, 4, 300])), 2, 0),
+        (flanged(creation.cylinder(3, 300, sections=12)), 1, 1),
+        (tube(circle(1, 48), circle(0.43, 48), 0.13), 2, 1),  # a washer
+        (tube(circle(1, 12), circle(0.43, 12), 0.3), 2, 1),
+        (tube(circle(1) * [1, 0.96], circle(0.4), 0.3), 4, 0),  # slightly oval
+        (tube(polygon(6, 48), polygon(16, 48) / 2, 0.8), 12, 0),  # a nut with a coarse bore
+        (creation.cylinder(1, 0.5, sections=8), 16, 0),
         (creation.cylinder(0.5, 2, sections=24), 2, 1),
         (creation.cylinder(1, np.sqrt(3), sections=48), 2, 1),  # its inertia is a sphere's
         (creation.cone(1, 2, sections=40), 1, 1),
@@ -82,7 +115,7 @@ def test_finds_the_group_in_any_frame(solid, members, axes):
     outline = (mesh.vertices @ directions.T).max(0)
     for member in symmetry.transforms(7):
         moved = (transform_points(member, mesh.vertices) @ directions.T).max(0)
-        assert np.abs(moved - outline).max() < (0.01 if axes else 0.002) * mesh.diameter
+        assert np.abs(moved - outline).max() < (0.02 if axes else 0.002) * mesh.diameter
 
 
 def test_a_keyway_leaves_one_half_turn_and_makes_the_rest_flips():
@@ -90,6 +123,56 @@ def test_a_keyway_leaves_one_half_turn_and_makes_the_rest_flips():
     symmetry = find_symmetry(misplaced(tube(circle(1), bore, 0.6)))
     assert (len(symmetry.rotations), len(symmetry.axes)) == (2, 0)
     assert len(symmetry.flips) >= 7
+
+
+@pytest.mark.parametrize("teeth", [11, 24, 40])
+def test_a_keyed_gear_lists_every_tooth_turn_as_a_flip(teeth):
+    count = 4 * teeth
+    outline = circle(np.tile([1, 1, 0.85, 0.85], teeth), count)
+    bore = circle(np.where(np.arange(count) < 2 + 4 * (teeth // 10), 0.38, 0.29), count)
+    symmetry = find_symmetry(misplaced(tube(outline, bore, 0.45)))
+    assert (len(symmetry.rotations), len(symmetry.axes)) == (2, 0)
+    for turn in PLACE @ about_point(turns_about(Z, teeth)[1:], np.zeros(3)) @ np.linalg.inv(PLACE):
+        listed = symmetry.flips[rotation_angle(symmetry.flips, turn).argmin()]
+        assert np.degrees(rotation_angle(listed, turn)) < 0.5
+        np.testing.assert_allclose(transform_points(listed, PLACE[:3, 3]), PLACE[:3, 3], atol=4e-4)
+
+
+@pytest.mark.parametrize(("share_of_circle", "axes"), [(0.9, 1), (0.3, 0)])
+def test_a_circlip_leaves_a_pulley_round_and_a_key_does_not(share_of_circle, axes):
+    ring = tube(circle(0.6, 40), circle(0.5, 40), 0.05)
+    ring.update_faces((ring.faces % 40).max(1) < 40 * share_of_circle)
+    pulley = tube(circle(1, 24), circle(0.58, 24), 0.7) + placed(ring, 0, 0, 0.1)
+    assert len(find_symmetry(misplaced(pulley)).axes) == axes
+
+
+@pytest.mark.parametrize(
+    ("attached", "spins"),
+    [
+        ([], True),
+        ([placed(creation.box([0.3, 0.1, 0.8]), 0.62, 0, 0)], False),  # a handle
+        ([placed(creation.box([0.2, 0.01, 0.01]), 0.58, 0, 0)], False),  # a thin pin
+    ],
+)
+def test_only_a_printed_round_shape_has_a_near_spin(attached, spins):
+    solid = trimesh.util.concatenate([creation.cylinder(0.5, 1.5, sections=24), *attached])
+    flips = PLACE @ about_point(turns_about(Z, 12)[1:], np.zeros(3)) @ np.linalg.inv(PLACE)
+    spin = Symmetry(np.eye(3)[None], np.zeros(3), flips=flips).near_spin(misplaced(solid))
+    assert (spin is not None) == spins
+    if spins:
+        assert abs(spin.axes[0] @ PLACE[:3, 2]) == pytest.approx(1)
+        np.testing.assert_allclose(spin.centre, PLACE[:3, 3], atol=2e-3)
+
+
+@pytest.mark.parametrize(("number", "spins"), [(4, True), (14, False)])
+def test_a_scanned_can_has_a_near_spin_and_a_mug_has_none(real_data, number, spins):
+    mesh = load_mesh(real_data / f"ycbv/models/obj_{number:06}.ply", "mm")
+    assert (find_symmetry(mesh).near_spin(mesh) is not None) == spins
+
+
+def test_a_real_faceted_pulley_is_continuous(real_data):
+    pulley = find_symmetry(load_mesh(real_data / "bins/metal/models/obj_000004.ply", "mm"))
+    assert (len(pulley.rotations), len(pulley.axes)) == (1, 1)
 
 
 def test_a_small_offset_hole_in_a_thin_plate_makes_flips():

@@ -118,7 +118,7 @@ class ObjectEstimator:
         self.pose_metric = PoseMetric(probes, self.diameter, model.symmetry, self.by_colour)
         # Only print, not shape, tells how far such a part is turned about this axis.
         self.spin = (
-            model.symmetry.near_spin(self.centre) if self.surface.paint.colours.size else None
+            model.symmetry.near_spin(model.mesh) if self.surface.paint.colours.size else None
         )
         self.weights = checked_table(model.arrays, "score_weights", float, *prior_weights().shape)
         self.covariance_scales = checked_table(model.arrays, "covariance_scale", float, len(MEANS))

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from synpo_ros.errors import SynpoError
+from synpo_ros.geometry.mesh import Mesh, sphere_directions
+from synpo_ros.geometry.symmetry.roundness import is_roughly_round
 from synpo_ros.geometry.transforms import rotation_between, rotation_from_vector
 
-_SPIN_FLIPS = 6
+MAX_ORDER = 120  # the most equal steps about one axis
+_SPIN_FLIPS = 6  # a round part has at least this many near-symmetries about its axis
 
 
 def turns_about(axis: np.ndarray, count: int) -> np.ndarray:
@@ -31,6 +34,19 @@ def fixed_point(motions: np.ndarray) -> np.ndarray:
     """The point that the motions move least; along a shared axis, the one nearest the origin."""
     rows = (np.eye(3) - motions[:, :3, :3]).reshape(-1, 3)
     return np.linalg.solve(rows.T @ rows + 0.01 * np.eye(3), rows.T @ motions[:, :3, 3].ravel())
+
+
+def common_axis(motions: np.ndarray, fewest: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """The direction and a point of the axis that most motions share, if at least `fewest` do."""
+    motions = motions[np.trace(motions[:, :3, :3], axis1=1, axis2=2) < 2.95]  # over 13 degrees
+    if len(motions) < fewest:
+        return None
+    axes = np.linalg.svd(motions[:, :3, :3] - np.eye(3))[2][:, 2]
+    shared = np.abs(axes @ axes.T) > 0.98
+    members = shared[shared.sum(1).argmax()]
+    if members.sum() < fewest:
+        return None
+    return np.linalg.svd(axes[members])[2][0], fixed_point(motions[members])
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +85,8 @@ class Symmetry:
         outer = self.rotations
         if len(self.axes) == 3:
             steps = min(steps, 12)
-            height, around = np.linspace(1, -1, 4 * steps), np.arange(4 * steps) * 2.39996
-            ring = np.sqrt(1 - height**2)
-            spiral = np.stack([height, ring * np.cos(around), ring * np.sin(around)], 1)
-            outer = np.array([rotation_between(self.axes[0], end) for end in spiral @ self.axes])
+            ends = sphere_directions(4 * steps)[1:, ::-1] @ self.axes
+            outer = np.array([np.eye(3), *(rotation_between(self.axes[0], end) for end in ends)])
         turns = outer[:, None] @ turns_about(self.axes[0], steps)
         return about_point(turns.reshape(-1, 3, 3), self.centre)
 
@@ -85,28 +99,29 @@ class Symmetry:
             return pose @ self._discrete[(self.rotations.reshape(-1, 9) @ wanted.ravel()).argmax()]
         if len(self.axes) == 3:
             return pose @ about_point(wanted, self.centre)
-        # By Rodrigues' formula the likeness to `wanted` is a + b cos(angle) + c sin(angle).
-        likeness = (self._rodrigues_terms @ wanted.ravel()).tolist()
-        peaks = [a + math.hypot(b, c) for a, b, c in likeness]
+        # By Rodrigues' formula the dot product with `wanted` is a + b cos(angle) + c sin(angle).
+        terms = (self._rodrigues_terms @ wanted.ravel()).tolist()
+        peaks = [a + math.hypot(b, c) for a, b, c in terms]
         best = peaks.index(max(peaks))
-        angle = math.atan2(likeness[best][2], likeness[best][1])
+        angle = math.atan2(terms[best][2], terms[best][1])
         turn = np.array([1, math.cos(angle), math.sin(angle)]) @ self._rodrigues_terms[best]
         return pose @ about_point(turn.reshape(3, 3), self.centre)
 
-    def near_spin(self, middle: np.ndarray) -> "Symmetry | None":
-        """If many flips are turns about one axis, as a printed can's are: any turn about it."""
-        if len(self.axes) or len(self.flips) < _SPIN_FLIPS:
+    def near_spin(self, mesh: Mesh) -> "Symmetry | None":
+        """The continuous symmetry of a round shape whose print alone breaks it, such as a can's.
+
+        Returns None for any other part, including one with a handle or a spout.
+        """
+        if len(self.axes):
             return None
-        turns = self.flips[:, :3, :3]
-        axes = np.linalg.svd(turns - np.eye(3))[2][:, 2]
-        shared = np.abs(axes @ axes.T) > 0.98
-        members = shared[shared.sum(1).argmax()]
-        if members.sum() < _SPIN_FLIPS:
+        centred = self.flips.copy()
+        centred[:, :3, 3] += self.flips[:, :3, :3] @ mesh.centre - mesh.centre
+        shared = common_axis(centred, _SPIN_FLIPS)
+        if shared is None:
             return None
-        axis = np.linalg.svd(axes[members])[2][:1]
-        centred = self.flips[members]
-        centred[:, :3, 3] += turns[members] @ middle - middle
-        return Symmetry(np.eye(3)[None], middle + fixed_point(centred), axis)
+        axis, point = shared[0], mesh.centre + shared[1]
+        is_round = is_roughly_round(mesh, axis, point)
+        return Symmetry(np.eye(3)[None], point, axis[None]) if is_round else None
 
     def describe(self) -> str:
         if len(self.axes) == 3:

@@ -9,8 +9,16 @@ from scipy.spatial.transform import Rotation
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.simplification import simplify
-from synpo_ros.geometry.symmetry.group import Symmetry, about_point, fixed_point, turns_about
-from synpo_ros.geometry.symmetry.self_match import SelfMatch
+from synpo_ros.geometry.symmetry.group import (
+    MAX_ORDER,
+    Symmetry,
+    about_point,
+    fixed_point,
+    turns_about,
+)
+from synpo_ros.geometry.symmetry.near import FLIP_SPACING, distinct, find_flips
+from synpo_ros.geometry.symmetry.roundness import without_retaining_rings
+from synpo_ros.geometry.symmetry.self_match import ODD_ANGLES, SelfMatch
 from synpo_ros.geometry.transforms import (
     random_rotations,
     rotation_angle,
@@ -18,12 +26,7 @@ from synpo_ros.geometry.transforms import (
     rotation_from_vector,
 )
 
-MAX_ORDER = 120  # the most equal steps about one axis
-MAX_FLIPS = 24
 _MAX_FACES = 20000
-_FLIP_OVERLAP = 0.75  # the share of the surface that a near-symmetry must put back on itself
-_FLIP_SPACING = np.radians(25)  # refinement bridges less than this
-_ODD_ANGLES = np.arange(1, 13) * 2.39996  # multiples of the golden angle fit no polygon
 # The angle between neighbouring main axes of the tetrahedron, the cube and the icosahedron.
 _POLYHEDRAL_ANGLES = {3: np.arccos(1 / 3), 4: np.pi / 2, 5: np.arctan(2)}
 
@@ -36,13 +39,22 @@ def find_symmetry(mesh: Mesh, spec: str = "auto") -> Symmetry:
             on trust. Near-symmetries are sought in any case.
     """
     named = parse_symmetry(spec)
-    match = SelfMatch(simplify(mesh, _MAX_FACES))
+    mesh = simplify(mesh, _MAX_FACES)
+    if named is None and (rest := without_retaining_rings(mesh)) is not None:
+        symmetry = _symmetry_of(rest, None)
+        if len(symmetry.axes):
+            return symmetry
+    return _symmetry_of(mesh, named)
+
+
+def _symmetry_of(mesh: Mesh, named: Symmetry | None) -> Symmetry:
+    match = SelfMatch(mesh)
     candidates = _candidates(match)
     if named is None:
         group = _search(match, candidates)
     else:
         group = replace(named, centre=fixed_point(match.align(named.transforms(6)[:48])))
-    flips = _flips(match, group, candidates)
+    flips = find_flips(match, group, candidates)
     flips[:, :3, 3] = flips[:, :3, 3] * match.scale + match.centroid
     flips[:, :3, 3] -= flips[:, :3, :3] @ match.centroid
     return replace(group, centre=group.centre * match.scale + match.centroid, flips=flips)
@@ -100,39 +112,12 @@ def _candidates(match: SelfMatch) -> np.ndarray:
     motions, distances = match.align_roughly(about_point(seeds, np.zeros(3)))
     # Rounding lets equally good motions keep their order, so that turns about an axis stay even.
     order = np.argsort(np.floor((distances - distances.min()) / 0.006), kind="stable")
-    motions = _distinct(motions[order[distances[order] < 0.05]], Symmetry.none(), 40)
+    motions = distinct(motions[order[distances[order] < 0.05]], Symmetry.none(), 40)
     half_turns = about_point(np.array([turns_about(axis, 2)[1] for axis in frame]), np.zeros(3))
     motions = match.align(np.concatenate([half_turns, motions]))
     overlaps = np.array([match.overlap(motion) for motion in motions])
     order = np.argsort(np.floor((1 - overlaps) / 0.05), kind="stable")
     return motions[order]
-
-
-def _distinct(motions: np.ndarray, group: Symmetry, most: int) -> np.ndarray:
-    """The first motions that differ from the group, and from each other even up to the group."""
-    kept = [np.eye(4)]
-    for motion in motions:
-        if len(kept) > most:
-            break
-        if group.is_trivial:
-            gap = rotation_angle(np.array(kept), motion).min()
-        else:
-            gap = min(rotation_angle(group.nearest(motion, other), other) for other in kept)
-        if gap > _FLIP_SPACING:
-            kept.append(motion)
-    return np.array(kept)[1:]
-
-
-def _flips(match: SelfMatch, group: Symmetry, candidates: np.ndarray) -> np.ndarray:
-    """The candidates outside the group, then those of their products that the seeds missed."""
-    best = candidates[:6]
-    products = np.concatenate([candidates, (best[:, None] @ best).reshape(-1, 4, 4)])
-    kept = [motion for motion in products if match.overlap(motion) >= _FLIP_OVERLAP]
-    if match.is_flat:
-        # A depth camera sees little of a flat part's relief, so its best turn-overs always count.
-        normal = match.principal_axes[0]
-        kept += list(candidates[candidates[:, :3, :3] @ normal @ normal < -0.95][:2])
-    return _distinct(np.array(kept), group, MAX_FLIPS)
 
 
 def _axis_of(motion: np.ndarray) -> np.ndarray:
@@ -141,20 +126,22 @@ def _axis_of(motion: np.ndarray) -> np.ndarray:
 
 
 def _search(match: SelfMatch, candidates: np.ndarray) -> Symmetry:
-    """Every finite group of turns has a main axis, and at most one more axis generates it."""
-    candidates = candidates[rotation_angle(candidates, np.eye(4)) > _FLIP_SPACING / 2]
+    """The exact group. It is generated by the turns about a main axis and at most one other."""
+    candidates = candidates[rotation_angle(candidates, np.eye(4)) > FLIP_SPACING / 2]
     passing = candidates[[match.is_symmetry(motion) for motion in candidates]]
     centre = fixed_point(passing)
     # The centroid and the principal axes are exact for exact symmetry, where ICP is only close.
     if np.linalg.norm(centre) < 0.002:
         centre = np.zeros(3)
 
-    def holds(rotations: np.ndarray, leniency: float = 1) -> bool:
-        return all(match.is_symmetry(turn, leniency) for turn in about_point(rotations, centre))
+    def holds(rotations: np.ndarray) -> bool:
+        return all(match.is_symmetry(turn) for turn in about_point(rotations, centre))
 
     def spins(axis: np.ndarray) -> bool:
-        # Lenient, or the noise of a round scan would pass for a count of steps by chance.
-        return holds(np.array([rotation_from_vector(axis * angle) for angle in _ODD_ANGLES]), 2)
+        turns = np.array([rotation_from_vector(axis * angle) for angle in ODD_ANGLES])
+        slack = match.facet_slack(axis, centre)
+        # Without leniency, the noise of a round scan would pass for a count of steps by chance.
+        return all(match.is_symmetry(turn, 2, slack) for turn in about_point(turns, centre))
 
     def order_about(axis: np.ndarray, highest: int) -> int:
         for count in range(highest, 1, -1):
@@ -176,7 +163,9 @@ def _search(match: SelfMatch, candidates: np.ndarray) -> Symmetry:
         if spins(across):
             return Symmetry(np.eye(3)[None], centre, np.eye(3))
         both = turns_about(across, 2)
-        return Symmetry(both if holds(both[1:]) else both[:1], centre, spinning[None])
+        slack = match.facet_slack(spinning, centre)
+        turns_over = match.is_symmetry(about_point(both[1], centre), slack=slack)
+        return Symmetry(both if turns_over else both[:1], centre, spinning[None])
 
     # Only one axis can have more than five steps, and every member keeps that axis in line.
     kept = [np.abs(passing[:, :3, :3] @ axis @ axis).sum() for axis in axes]

@@ -1,6 +1,7 @@
 """How well a moved copy of a surface lies on the surface itself."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
@@ -12,13 +13,32 @@ from synpo_ros.geometry.surface import sample_surface
 from synpo_ros.geometry.symmetry.triangle_grid import REACH, SPAN, make_grid, nearest_faces
 from synpo_ros.geometry.transforms import transform_points
 
+ODD_ANGLES = np.arange(1, 13) * 2.39996  # multiples of the golden angle fit no polygon
+
 _PROBES = 12000
 _COLOUR_SLACK = 48
+# A polygon of 12 or more sides is a faceted circle. Its faces tilt up to 15 degrees from round.
+_FACET_TILT = np.radians(16)
 
-# (distance, cosine between normals, share of the area that may be unmatched)
-_CAD_SLACK = (0.01, np.cos(np.radians(20)), 0.0005)
-_SCAN_SLACK = (0.015, np.cos(np.radians(45)), 0.03)
 
+class _Tolerance(NamedTuple):
+    """How far a moved surface may lie from the original and still count as the same.
+
+    Attributes:
+        distance: As a share of the part's size.
+        widths: That size is the diameter, but at most this many times a slender part's width.
+        cosine: Of the angle between the normals.
+        share: Of the area, which may be unmatched.
+    """
+
+    distance: float
+    widths: float
+    cosine: float
+    share: float
+
+
+_CAD = _Tolerance(0.01, 2.5, np.cos(2 * _FACET_TILT), 0.0005)
+_SCAN = _Tolerance(0.015, 4, np.cos(np.radians(45)), 0.03)
 
 Closest = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
@@ -26,8 +46,8 @@ Closest = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.nd
 class SelfMatch:
     """Tests motions of a mesh, in a frame where it has diameter 1 and its centroid at the origin.
 
-    Normals count without their sign, so that winding does not matter, and it is they that give
-    away a hole in a thin plate.
+    Normals are compared as well as positions, because only they reveal a hole in a thin plate.
+    Their sign is ignored, so that winding does not matter.
     """
 
     def __init__(self, mesh: Mesh) -> None:
@@ -42,7 +62,10 @@ class SelfMatch:
         spread = np.einsum("f,fki,fkj->ij", areas, moments, moments)
         self.principal_axes = np.linalg.eigh(spread)[1].T
         self.is_flat = np.ptp(corners @ self.principal_axes[0]) < 0.2
-        self._slack = _SCAN_SLACK if _is_scan(normals, areas) else _CAD_SLACK
+        self.is_scan = _is_scan(normals, areas)
+        self._tolerance = _SCAN if self.is_scan else _CAD
+        width = 2 * np.linalg.norm(corners @ self.principal_axes[:2].T, axis=2).max()
+        self._reach = self._tolerance.distance * min(1, self._tolerance.widths * width)
         self._grid = make_grid(corners, normals)
 
         rng = np.random.default_rng(0)
@@ -56,21 +79,47 @@ class SelfMatch:
             self._tree = cKDTree(self._points[_PROBES:])
             self._colour_noise = self._recoloured_share(np.eye(4))
 
-    def is_symmetry(self, motion: np.ndarray, leniency: float = 1) -> bool:
-        """Whether the shape and the colours both land on themselves."""
-        allowed = int(leniency * self._slack[2] * _PROBES)
-        # The points that refuted earlier motions sit on the small features: ask them first.
+    def facet_slack(self, axis: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        """For each probe, how far facets may lie inside a circle about the axis at its radius."""
+        if self.is_scan:
+            return np.zeros(_PROBES)
+        tangents = np.cross(axis, self._points[:_PROBES] - centre)
+        radii = np.linalg.norm(tangents, axis=1)
+        sines = np.abs((tangents * self._normals[:_PROBES]).sum(1)) / (radii + 1e-12)
+        tilt = np.arcsin(min(np.quantile(sines, 0.995), np.sin(_FACET_TILT)))
+        return np.minimum(1.05 * (1 - np.cos(tilt)) * radii, REACH)
+
+    def is_symmetry(
+        self, motion: np.ndarray, leniency: float = 1, slack: np.ndarray | None = None
+    ) -> bool:
+        """Whether the shape and the colours both land on themselves.
+
+        Args:
+            leniency: Multiplies the share of the area that may be unmatched.
+            slack: From `facet_slack`, to take faceted circles for circles.
+        """
+        allowed = int(leniency * self._tolerance.share * _PROBES)
+        # The points that refuted earlier motions lie on small features, so they are tried first.
         for probes in (self._suspects, np.arange(_PROBES)):
-            missed = probes[np.flatnonzero(self._missed(motion, probes, *self._slack[:2], allowed))]
+            reach = self._local_reach(motion, probes)
+            reach = reach if slack is None else np.maximum(reach, slack[probes])
+            misses = self._missed(motion, probes, reach, self._tolerance.cosine, allowed)
+            missed = probes[np.flatnonzero(misses)]
             if len(missed) > allowed:
                 self._suspects = np.union1d(self._suspects[-4 * allowed - 400 :], missed)
                 return False
         if self._colours is None:
             return True
-        limit = self._colour_noise + leniency * max(self._slack[2], 0.005)
+        limit = self._colour_noise + leniency * max(self._tolerance.share, 0.005)
         if self._recoloured_share(motion, 200) > 2 * limit + 0.02:
             return False
         return self._recoloured_share(motion) < limit
+
+    def missed_share(self, motion: np.ndarray) -> float:
+        """The share of the shape that does not land on itself, by the tolerance of a symmetry."""
+        probes = np.arange(600)
+        reach = self._local_reach(motion, probes)
+        return float(self._missed(motion, probes, reach, self._tolerance.cosine, 600).mean())
 
     def overlap(self, motion: np.ndarray) -> float:
         """The share of the surface that lands roughly on itself.
@@ -78,7 +127,7 @@ class SelfMatch:
         Faces count equally in each principal direction, or any turn of a plate would score well.
         """
         count = 1000
-        missed = self._missed(motion, np.arange(count), REACH, _SCAN_SLACK[1], count)
+        missed = self._missed(motion, np.arange(count), np.full(count, REACH), _SCAN.cosine, count)
         weights = (self._normals[:count] @ self.principal_axes.T) ** 2
         return float(1 - (missed @ weights / (weights.sum(0) + 1)).mean())
 
@@ -110,7 +159,8 @@ class SelfMatch:
             points: np.ndarray, facing: np.ndarray
         ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             flat = points.reshape(-1, 3), facing.reshape(-1, 3)
-            faces = nearest_faces(*flat, self._grid, REACH, _SCAN_SLACK[1], 1e-5, points.size)
+            reach = np.full(len(flat[0]), REACH)
+            faces = nearest_faces(*flat, self._grid, reach, _SCAN.cosine, 1e-5, points.size)
             faces = faces.reshape(points.shape[:2])
             return corners[faces, 0], normals[faces], faces >= 0
 
@@ -138,12 +188,24 @@ class SelfMatch:
     def _moved(self, motions: np.ndarray, count: int) -> np.ndarray:
         return self._points[:count] @ motions[:, :3, :3].swapaxes(1, 2) + motions[:, None, :3, 3]
 
+    def _local_reach(self, motion: np.ndarray, probes: np.ndarray) -> np.ndarray:
+        """How far each probe may land from the surface. In CAD it is less near the turn's axis.
+
+        This judges a thin shaft by its own radius, even if it carries a large flange.
+        """
+        if self.is_scan:
+            return np.full(len(probes), self._reach)
+        points = self._points[probes]
+        chord_per_radius = np.sqrt(max(3 - np.trace(motion[:3, :3]), 1e-9))
+        radii = np.linalg.norm(transform_points(motion, points) - points, axis=1) / chord_per_radius
+        return np.clip(0.04 * radii, 0.2 * self._reach, self._reach)
+
     def _missed(
-        self, motion: np.ndarray, probes: np.ndarray, reach: float, cosine: float, allowed: int
+        self, motion: np.ndarray, probes: np.ndarray, reach: np.ndarray, cosine: float, allowed: int
     ) -> np.ndarray:
         points = transform_points(motion, self._points[probes])
         facing = self._normals[probes] @ motion[:3, :3].T
-        return nearest_faces(points, facing, self._grid, reach, cosine, reach, allowed) < 0
+        return nearest_faces(points, facing, self._grid, reach, cosine, REACH, allowed) < 0
 
     def _recoloured_share(self, motion: np.ndarray, count: int = 3000) -> float:
         """The share of the area that finds nothing of its own colour where it lands."""
@@ -154,11 +216,11 @@ class SelfMatch:
 
 
 def _is_scan(normals: np.ndarray, areas: np.ndarray) -> bool:
-    """CAD has planes and flat quads, whose triangles share a normal exactly; a scan has few."""
+    """Whether few triangles share a normal exactly, as those of CAD planes and quads do."""
     twin = cKDTree(np.concatenate([normals, -normals]) + _jitter(len(normals))).query(normals, 2)[0]
     return len(normals) > 200 and areas[twin[:, 1] < 1e-4].sum() < 0.25
 
 
 def _jitter(count: int) -> np.ndarray:
-    """A k-d tree cannot split equal points, and would compare them all with each other."""
+    """Tiny offsets for normals: a k-d tree cannot split equal points, and would be very slow."""
     return np.random.default_rng(0).normal(0, 1e-6, (2 * count, 3))

@@ -78,12 +78,12 @@ def nearest_faces(
     points: np.ndarray,
     directions: np.ndarray,
     grid: TriangleGrid,
-    reach: float,
+    reach: np.ndarray,
     cosine: float,
     enough: float,
     allowed: int,
 ) -> np.ndarray:
-    """For each point the nearest triangle in `reach` that faces like it, or -1.
+    """For each point the nearest triangle within its `reach` that faces like it, or -1.
 
     Any triangle nearer than `enough` will do. Gives up, with the results so far, after `allowed`
     misses.
@@ -91,7 +91,7 @@ def nearest_faces(
     corners, normals, starts, members = grid
     found = np.full(len(points), -1, np.int64)
     for index in range(len(points)):
-        p, d, cell, best = points[index], directions[index], 0, reach
+        p, d, cell, best = points[index], directions[index], 0, reach[index]
         for k in range(3):
             cell = cell * _CELLS + min(max(int((p[k] / SPAN + 1) * _CELLS / 2), 0), _CELLS - 1)
         for slot in range(starts[cell], starts[cell + 1]):
