@@ -16,13 +16,13 @@ from typing import Annotated
 import numpy as np
 import torch
 import typer
-from edge_pictures import FrameArrays
+from edge_pictures import Pictures
 
 from synpo_ros.cli.printing import print_table
 from synpo_ros.domain.edge_images import CONDITIONS
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.common.surface import Surface
-from synpo_ros.estimation.refine.refinement import SETTLE, approach_stages, refine
+from synpo_ros.estimation.refine.refinement import COARSE_STAGES_WITHOUT_DEPTH, FINE_STAGES, refine
 from synpo_ros.files import replacing, write_atomically
 from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.geometry.transforms import rotation_angle
@@ -62,14 +62,14 @@ def errors(poses: list[np.ndarray], examples: list[LabelledView]) -> dict[str, l
 
 
 def refined(
-    pictures: FrameArrays, poses: list[np.ndarray], examples: list[LabelledView]
+    pictures: Pictures, poses: list[np.ndarray], examples: list[LabelledView]
 ) -> list[np.ndarray]:
     """By the edge term alone, on the CG render at the camera's own resolution."""
     surface, results = Surface.from_arrays(surface_arrays(pictures.mesh)), []
     for pose, example in zip(poses, examples, strict=True):
         rgb, camera, _ = pictures.cg_picture(example.pose)
-        seen = Frame(rgb, camera, None, Settings()).pictures
-        results.append(refine(seen, surface, pose, approach_stages(seen) + SETTLE).pose)
+        seen = Frame(rgb, camera, None, Settings()).arrays
+        results.append(refine(seen, surface, pose, COARSE_STAGES_WITHOUT_DEPTH + FINE_STAGES).pose)
     return results
 
 
@@ -105,7 +105,7 @@ def main(
         raise typer.BadParameter("--conditions takes S0 to S12, and --edges takes cad and cg")
     # The masks here are exact, as the paper's are, so nothing outside them needs to show.
     form = replace(SIZES[size], masked_level=0, guesses=SIZES[size].guesses if anchors else 1)
-    pictures, rng = FrameArrays(form), np.random.default_rng([seed, 2])
+    pictures, rng = Pictures(form), np.random.default_rng([seed, 2])
     unseen = [pictures.random_pose(rng) for _ in range(VALIDATION_POSES)]
     focusing = [pictures.focusing_pose(rng) for _ in range(PHOTOS)]
     photos = [pictures.photo(rng, pose) for pose in focusing]

@@ -24,7 +24,7 @@ _CG_LAMP = np.array([[-6.0, -5.0, -5.0]]) / math.hypot(6, 5, 5)
 _CG_BACKGROUND = 200
 
 
-class FrameArrays:
+class Pictures:
     """The demo part as the paper's 320x240 camera sees it."""
 
     def __init__(self, variant: Variant) -> None:

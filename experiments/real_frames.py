@@ -225,7 +225,7 @@ def brackets_by_colour(bench: Bench) -> Iterator[str]:
     found, counts = [by_colour.estimate(rgb, camera) for rgb, camera, _ in shots], Counter()
     for shot, own in zip(shots, found, strict=True):
         for part in with_depth.estimate(*shot):
-            gap = with_depth.target(part.name).pose_metric.distance
+            gap = with_depth.for_object(part.name).pose_metric.distance
             gaps = [gap(x.pose, part.pose) for x in own if x.name == f"{part.name}_rgb"]
             counts.update(
                 parts=1, right=min(gaps, default=1) < 0.1, near=min(gaps, default=1) < 0.3
@@ -238,7 +238,7 @@ def methods_by_colour(bench: Bench) -> Iterator[str]:
     """Part 1B with only its own model loaded, against the poses that depth gives."""
     name, mesh = "brackets_1B_yellow", bench.data / "bins/brackets/models/1B_yellow.ply"
     with_depth, shots = bench.bin_estimator("brackets"), bench.shots("brackets")
-    gap = with_depth.target(name).pose_metric.distance
+    gap = with_depth.for_object(name).pose_metric.distance
     parts = [[x.pose for x in with_depth.estimate(*shot) if x.name == name] for shot in shots]
     for method in "regions", "synponet", "edges":
         own = name if method == "regions" else f"{method}_1B"

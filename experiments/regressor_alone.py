@@ -17,7 +17,7 @@ from synpo_ros.cli.printing import print_table
 from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.estimator import Estimator
-from synpo_ros.estimation.propose.regression import RegressionProposer
+from synpo_ros.estimation.propose.regression import MaskProposer
 from synpo_ros.evaluation.metrics import add_error
 from synpo_ros.geometry.transforms import rotation_angle
 
@@ -29,23 +29,23 @@ def main(
     threads: int = 0,
 ) -> None:
     estimator = Estimator(model, threads=threads)
-    target = estimator.target(next(iter(estimator.models)))
-    proposer, mesh = target.proposer, target.model.mesh
-    if not isinstance(proposer, RegressionProposer):
+    obj = estimator.for_object(next(iter(estimator.models)))
+    proposer, mesh = obj.proposer, obj.model.mesh
+    if not isinstance(proposer, MaskProposer):
         raise typer.BadParameter("the model's method must be synponet or edges")
     figures = []
     for shot in BopDataset(bop).frames:
         for label in (each for each in shot.labels if each.object_id == object_id):
-            frame = Frame(*shot.read(), estimator.settings)
-            cells, started = target.label(frame), time.perf_counter()
+            frame = obj.input_frame(Frame(*shot.read(), estimator.settings))
+            cells, started = obj.detect(frame), time.perf_counter()
             groups = list(proposer.regressed(frame, cells))
             milliseconds, degrees, add = 1000 * (time.perf_counter() - started), 180.0, np.inf
             odds = [
-                max(target.refine(frame, start).log_odds for start in starts)
+                max(obj.refine(frame, start).log_odds for start in starts)
                 for starts in proposer.candidates(frame, cells)
             ]
             if groups:
-                pose = target.model.symmetry.nearest(groups[np.argmax(odds)][0], label.pose)
+                pose = obj.model.symmetry.nearest(groups[np.argmax(odds)][0], label.pose)
                 degrees = np.degrees(rotation_angle(pose, label.pose))
                 add = add_error(mesh.vertices, pose, label.pose) / mesh.diameter
             figures.append((degrees, add, len(groups), milliseconds))

@@ -33,7 +33,7 @@ CAMERA = plain_camera()
 
 
 def nearest(estimator: Estimator, found: Detection, shot: SyntheticFrame) -> tuple[float, int]:
-    gap = estimator.target(found.name).pose_metric.distance
+    gap = estimator.for_object(found.name).pose_metric.distance
     return min(((gap(found.pose, pose), i) for i, pose in enumerate(shot.poses)), default=(1, -1))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from synpo_ros.errors import SynpoError
+from synpo_ros.methods import METHODS
 
 MAX_INSTANCES = 200
 
@@ -71,7 +72,7 @@ class Settings:
 class TrainSettings:
     """How a model is trained. The model file keeps them."""
 
-    method: str = setting("regions", "What proposes poses.", ("regions", "synponet", "edges"))
+    method: str = setting("regions", "What proposes poses.", tuple(METHODS))
     sensor: str = setting("rgbd", "Whether the camera gives depth as well.", ("rgbd", "rgb"))
     size: str = setting(
         "default", "For synponet and edges, `paper` is the published network.", ("default", "paper")
@@ -100,8 +101,19 @@ class TrainSettings:
         _require_device(self.device)
         require_count("samples", self.samples, 0, 10**10)
         require_count("seed", self.seed, 0, 2**32 - 1)
-        require(
-            not self.data or self.method == "regions", "method", self.method, "regions with data"
-        )
-        published = self.method != "regions" or self.size == "default"
-        require(published, "size", self.size, "default for the regions method")
+        method = METHODS[self.method]
+        learners = " or ".join(name for name, each in METHODS.items() if each.learns_from_data)
+        holds = not self.data or method.learns_from_data
+        require(holds, "method", self.method, f"{learners} with data")
+        expected = f"{' or '.join(method.sizes)} for the {self.method} method"
+        require(self.size in method.sizes, "size", self.size, expected)
+
+    @property
+    def uses_depth(self) -> bool:
+        """Whether the model reads depth. If not, it ignores any depth that a frame has."""
+        return self.sensor == "rgbd"
+
+    @property
+    def needs_detector(self) -> bool:
+        """Whether the model has the networks that find the object's cells and boxes."""
+        return self.size not in METHODS[self.method].whole_frame_sizes

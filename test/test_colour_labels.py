@@ -13,7 +13,7 @@ from synpo_ros.estimation.common.silhouette_prior import NO_PRIOR
 from synpo_ros.estimation.common.surface import Surface
 from synpo_ros.estimation.detect import colour_labeller
 from synpo_ros.estimation.detect.centres import find_centres
-from synpo_ros.estimation.refine.refinement import APPROACH_WITHOUT_DEPTH, SETTLE, refine
+from synpo_ros.estimation.refine.refinement import COARSE_STAGES_WITHOUT_DEPTH, FINE_STAGES, refine
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.transforms import make_pose, rotation_from_vector, transform_points
 from synpo_ros.rendering.scene import Body, Scene, Shape, render
@@ -118,8 +118,8 @@ def test_a_perfect_close_up_keeps_refinement_off_a_stronger_edge(labels, monkeyp
     start = at(0.39, -0.28, 3.8)
     seen = colour_labeller.ColourLabeller(model, Settings(), SURFACE).look_at_pose(frame, start)
     guided, unguided = (
-        refine(frame.pictures, SURFACE, start, APPROACH_WITHOUT_DEPTH + SETTLE, guide).pose
-        for guide in (seen.guide, NO_PRIOR)
+        refine(frame.arrays, SURFACE, start, COARSE_STAGES_WITHOUT_DEPTH + FINE_STAGES, prior).pose
+        for prior in (seen.prior, NO_PRIOR)
     )
     assert np.linalg.norm(transform_points(guided - truth, MESH.centre)) < 0.05 * MESH.diameter
     assert np.linalg.norm(transform_points(unguided - truth, MESH.centre)) > 0.2 * MESH.diameter

@@ -100,13 +100,13 @@ def test_doubt_about_a_printed_can_s_spin_goes_into_the_covariance():
     label[can.vertices[:, 2] > 0.03] = 30
     mesh = Mesh(can.vertices + (0.2, 0, 0), can.faces.astype(np.int32), label.astype(np.uint8))
     estimator, truth = Estimator(untrained(mesh)), viewpoint() @ standing(mesh)
-    target, (rgb, depth) = estimator.target("part"), photo([(mesh, standing(mesh))], noise=0)
-    assert target.spin.centre[:2] == pytest.approx([0.2, 0], abs=1e-3)
+    obj, (rgb, depth) = estimator.for_object("part"), photo([(mesh, standing(mesh))], noise=0)
+    assert obj.spin.centre[:2] == pytest.approx([0.2, 0], abs=1e-3)
     frame = Frame(rgb, CAMERA, depth, estimator.settings)
 
     def against(turn):
         rival = truth @ about_point(rotation_from_vector(turn), mesh.centre)
-        tied = [replace(target.refine(frame, pose), log_odds=5.0) for pose in (truth, rival)]
+        tied = [replace(obj.refine(frame, pose), log_odds=5.0) for pose in (truth, rival)]
         return describe(frame, HypothesisGroup(tied))
 
     spun, axis = against([0, 0, 2.0]), truth[:3, 2]

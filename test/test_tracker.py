@@ -100,7 +100,9 @@ def test_a_bad_frame_changes_nothing(tracker):
 
 def test_a_track_ends_once_the_network_keeps_disowning_it(tracker):
     see(tracker, 0, [standing(PART)])
-    tracker.estimator.target("demo").weights[MEANS.index({"colour", "depth", "labels"}), 0] = -30
+    tracker.estimator.for_object("demo").weights[
+        MEANS.index({"colour", "depth", "labels"}), 0
+    ] = -30
     counts = [len(see(tracker, index, [standing(PART)])) for index in range(1, 20)]
     assert counts[:12] == [1] * 12
     assert counts[-2:] == [0, 0]

@@ -86,7 +86,8 @@ def patches(*corners, depths):
 
 def sightings(cells, rgb=None):
     rgb = np.zeros((USUAL.height, USUAL.width, 3), np.uint8) if rgb is None else rgb
-    return list(find_instance_masks(cells, Frame(rgb, USUAL, None, Settings()), 0.1, 0.4))
+    frame = Frame(rgb, USUAL, np.ones(rgb.shape[:2], np.float32), Settings())
+    return list(find_instance_masks(cells, frame, 0.1, 0.4))
 
 
 def test_touching_parts_of_two_colours_are_also_sighted_apart():

@@ -107,14 +107,14 @@ def measure(
 
 
 def _gaps(estimator: Estimator, shot: Shot, found: list[np.ndarray]) -> list[float]:
-    gap = estimator.target(shot.name).pose_metric.distance
+    gap = estimator.for_object(shot.name).pose_metric.distance
     return [min((gap(pose, truth) for pose in found), default=math.inf) for truth in shot.poses]
 
 
 def _starts(estimator: Estimator, shot: Shot, rng: np.random.Generator) -> list[np.ndarray]:
-    target = estimator.target(shot.name)
-    shift = _START_SHIFT * target.diameter
-    return [nudge(rng, shot.poses[0], target.centre, _START_ANGLE, shift) for _ in range(_REPEATS)]
+    obj = estimator.for_object(shot.name)
+    shift = _START_SHIFT * obj.diameter
+    return [nudge(rng, shot.poses[0], obj.centre, _START_ANGLE, shift) for _ in range(_REPEATS)]
 
 
 def _search(estimator: Estimator, shot: Shot, timing: Timing, rng: np.random.Generator) -> None:
@@ -132,11 +132,11 @@ def _refine(estimator: Estimator, shot: Shot, timing: Timing, rng: np.random.Gen
 def _refine_with_peer(
     estimator: Estimator, shot: Shot, timing: Timing, rng: np.random.Generator
 ) -> None:
-    hull = estimator.target(shot.name).surface.fine
+    proxy = estimator.for_object(shot.name).surface.fine
     for start in _starts(estimator, shot, rng):
         # The peer is given the visible points, and not charged for finding them.
-        visible = take_view(hull, start, open3d_icp.POINTS, False).points[:, :3].copy()
-        job = visible, start, (hull.centre, hull.diameter), shot.camera, shot.depth
+        visible = take_view(proxy, start, open3d_icp.POINTS, False).points
+        job = visible, start, (proxy.centre, proxy.diameter), shot.camera, shot.depth
         found = timing.call(partial(open3d_icp.refine_with_open3d, *job))
         timing.gaps.append(_gaps(estimator, shot, [found])[0])
 

@@ -1,6 +1,5 @@
 """A seeded, resumable synthetic data set in the BOP layout."""
 
-import hashlib
 import json
 from collections.abc import Generator
 from dataclasses import asdict
@@ -86,11 +85,8 @@ class SetGenerator:
 
     def _claim_folder(self, mesh: Mesh) -> None:
         """Refuse to mix this set with another, or with files that are not ours."""
-        digest = hashlib.sha256()
-        for array in (mesh.vertices, mesh.faces, mesh.colours, mesh.uv, mesh.texture):
-            digest.update(b"" if array is None else array.tobytes())
         camera = [self.camera.width, self.camera.height, *self.camera.intrinsics.tolist()]
-        recipe = asdict(self._settings) | {"mesh": digest.hexdigest(), "calibration": camera}
+        recipe = asdict(self._settings) | {"mesh": mesh.digest, "calibration": camera}
         for incidental in ("output", "units", "count"):
             del recipe[incidental]
         path = self._folder / _RECIPE

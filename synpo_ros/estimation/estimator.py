@@ -1,4 +1,4 @@
-"""Poses from single frames: filter, propose, refine, verify."""
+"""Poses from single frames: filter, detect, propose, refine, verify."""
 
 import os
 from collections import Counter
@@ -13,8 +13,8 @@ from synpo_ros.estimation.colour_estimator import ColourEstimator
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.detection import Detection
 from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, group_hypotheses
-from synpo_ros.estimation.object_estimator import ObjectEstimator
-from synpo_ros.estimation.search import search_for
+from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator
+from synpo_ros.estimation.search import Search
 from synpo_ros.estimation.verify.uncertainty import pose_covariance
 from synpo_ros.files import PathLike
 from synpo_ros.geometry.camera import Camera
@@ -26,7 +26,7 @@ from synpo_ros.settings import Settings
 from synpo_ros.threads import side_by_side, thread_count
 
 # Of the poses that look alike, the one nearest to this is reported. It is an odd turn, so that an
-# object square to the camera is not torn between two of them.
+# object square to the camera does not flicker between two of them.
 _PREFERRED = make_pose(rotation_from_vector([0.31, -0.17, 0.23]), np.zeros(3))
 
 
@@ -62,11 +62,11 @@ class Estimator:
             self.models[model.name] = model
         if not self.models:
             raise SynpoError("no model was given: make one with `synpo train`")
-        self._targets, self._threads = {}, thread_count(self.settings.threads)
+        self._objects, self._threads = {}, thread_count(self.settings.threads)
         for name, model in self.models.items():
             with reporting_damage(name, "model"):
-                kind = ColourEstimator if model.settings.sensor == "rgb" else ObjectEstimator
-                self._targets[name] = kind(model, self.settings, self.models.values())
+                kind = ObjectEstimator if model.settings.uses_depth else ColourEstimator
+                self._objects[name] = kind(model, self.settings, self.models.values())
 
     def estimate(
         self,
@@ -82,9 +82,23 @@ class Estimator:
             depth: (H, W) float metres, aligned to `rgb`. Zero, NaN and infinity are no reading.
             names: The models to seek; all if None.
         """
-        frame = Frame(rgb, camera, depth, self.settings)
-        accepted = [each for each in self.search(frame, names) if not rejection(frame, each)]
-        return most_pickable([describe(frame, each) for each in accepted], self.settings)
+        frame = Frame(rgb, camera, depth, self.settings)  # Filter, on demand.
+        groups = self.search(frame, names)  # Detect, propose and refine.
+        accepted = [group for group in groups if not rejection(frame, group)]  # Verify.
+        return most_pickable([describe(frame, group) for group in accepted], self.settings)
+
+    def search(self, frame: Frame, names: Collection[str] | None = None) -> list[HypothesisGroup]:
+        """Every pose that was considered, grouped with those that claim the same pixels."""
+
+        def find(obj: ObjectEstimator) -> list[Candidate]:
+            cells = obj.detect(frame)
+            search = Search(obj, frame, cells)
+            proposals = search.propose()
+            return search.refine(proposals)
+
+        objects = [self.for_object(name) for name in (self.models if names is None else names)]
+        found = side_by_side(find, objects, self._threads)
+        return group_hypotheses(frame, [each for own in found for each in own])
 
     def refine(
         self,
@@ -94,45 +108,36 @@ class Estimator:
         camera: Camera,
         depth: np.ndarray | None = None,
     ) -> Detection | None:
-        """Improve a rough pose; None if the frame does not bear the result out."""
-        target, pose = self.target(name), checked_pose(pose, "pose")
+        """Improve a rough pose; None if the frame does not confirm the result."""
+        obj, pose = self.for_object(name), checked_pose(pose, "pose")
         frame = Frame(rgb, camera, depth, self.settings)
-        contest = HypothesisGroup([target.refine(frame, pose)])
-        return None if rejection(frame, contest) else describe(frame, contest, pose)
+        group = HypothesisGroup([obj.refine(frame, pose)])
+        return None if rejection(frame, group) else describe(frame, group, pose)
 
-    def search(self, frame: Frame, names: Collection[str] | None = None) -> list[HypothesisGroup]:
-        """Every pose that was considered, before any is rejected."""
-        targets = [self.target(name) for name in (self.models if names is None else names)]
-        found = side_by_side(
-            lambda target: search_for(target, frame, target.label(frame)), targets, self._threads
-        )
-        return group_hypotheses(frame, [each for own in found for each in own])
-
-    def target(self, name: str) -> ObjectEstimator:
-        if name not in self._targets:
+    def for_object(self, name: str) -> ObjectEstimator:
+        """The stages of estimation for the model of that name."""
+        if name not in self._objects:
             raise SynpoError(f"no model is named {name!r}; there are {', '.join(self.models)}")
-        return self._targets[name]
+        return self._objects[name]
 
 
-def rejection(frame: Frame, contest: HypothesisGroup) -> str | None:
-    """Why the contest's winner is withheld, or None if it is not."""
-    score = contest.score
+def rejection(frame: Frame, group: HypothesisGroup) -> str | None:
+    """Why the group's winner is withheld, or None if it is not."""
+    score = group.score
     if score < frame.settings.min_score or score == 0:
-        return contest.weakness()
-    if not frame.in_reach(contest.winner.centre):
+        return group.weakness()
+    if not frame.in_reach(group.winner.centre):
         return "it is outside the workspace, or beyond max_distance"
     return None
 
 
-def describe(
-    frame: Frame, contest: HypothesisGroup, reference: np.ndarray = _PREFERRED
-) -> Detection:
+def describe(frame: Frame, group: HypothesisGroup, reference: np.ndarray = _PREFERRED) -> Detection:
     """The winner, at the one of its symmetric poses that is nearest to `reference`."""
-    winner = contest.winner
-    model = winner.target.model
+    winner = group.winner
+    model = winner.obj.model
     pose = model.symmetry.nearest(winner.fit.pose, reference)
-    covariance = pose_covariance(contest, pose, frame.camera.fx)
-    return Detection(model.name, pose, contest.score, covariance, winner.visibility)
+    covariance = pose_covariance(group, pose, frame.camera.fx)
+    return Detection(model.name, pose, group.score, covariance, winner.visibility)
 
 
 def most_pickable(detections: list[Detection], settings: Settings) -> list[Detection]:

@@ -15,6 +15,7 @@ from synpo_ros.estimation.estimator import Estimator, rejection
 from synpo_ros.estimation.hypothesis_groups import HypothesisGroup
 from synpo_ros.estimation.object_estimator import ObjectEstimator
 from synpo_ros.geometry.camera import Camera
+from synpo_ros.geometry.zoom import pixel_rays
 from synpo_ros.rendering.overlay import draw_outline, draw_poses, draw_text
 
 _MOST_DRAWN = 12
@@ -40,28 +41,24 @@ def explain(
 ) -> Explanation:
     detections = estimator.estimate(rgb, camera, depth)
     frame = Frame(rgb, camera, depth, estimator.settings)
-    contests = estimator.search(frame)
-    targets = [estimator.target(name) for name in estimator.models]
-    cells = [target.label(frame) for target in targets]
-    rejected = sorted((x for x in contests if rejection(frame, x)), key=lambda x: -x.score)
-    best = [next((x for x in rejected if x.winner.target is t), None) for t in targets]
+    groups = estimator.search(frame)
+    objects = [estimator.for_object(name) for name in estimator.models]
+    cells = [obj.detect(frame) for obj in objects]
+    rejected = sorted((x for x in groups if rejection(frame, x)), key=lambda x: -x.score)
+    best = [next((x for x in rejected if x.winner.obj is t), None) for t in objects]
 
     lines = pencil(frame.rgb, PENCIL_RADIUS, PENCIL_OFFSET)
     stages = {"pencil filter": cv2.cvtColor(lines, cv2.COLOR_GRAY2RGB)}
-    if frame.depth is not None:
+    if frame.has_depth:
         stages["depth: black has no reading, grey is out of reach"] = _depth_picture(frame)
-    if labelled := [(t, each) for t, each in zip(targets, cells) if each is not None]:
+    if labelled := [(t, each) for t, each in zip(objects, cells) if each is not None]:
         stages["where the network sees the object"] = _cell_picture(frame, labelled)
-    stages["refined poses: green kept, red rejected"] = _contest_picture(
-        frame, contests[:_MOST_DRAWN]
-    )
-    stages["best rejected pose"] = _contest_picture(
-        frame, [x for x in best if x], with_reasons=True
-    )
+    stages["refined poses: green kept, red rejected"] = _group_picture(frame, groups[:_MOST_DRAWN])
+    stages["best rejected pose"] = _group_picture(frame, [x for x in best if x], with_reasons=True)
     stages["result"] = draw_detections(estimator, rgb, camera, detections)
     verdicts = {
-        target.model.name: _verdict(frame, target, seen, contest, contests)
-        for target, seen, contest in zip(targets, cells, best)
+        obj.model.name: _verdict(frame, obj, seen, group, groups)
+        for obj, seen, group in zip(objects, cells, best)
     }
     numbered = {f"{n}. {title}": picture for n, (title, picture) in enumerate(stages.items(), 1)}
     return Explanation(detections, numbered, verdicts)
@@ -81,10 +78,10 @@ def draw_detections(
 
 def _verdict(
     frame: Frame,
-    target: ObjectEstimator,
+    obj: ObjectEstimator,
     cells: Cells | None,
     best: HypothesisGroup | None,
-    contests: list[HypothesisGroup],
+    groups: list[HypothesisGroup],
 ) -> str:
     if best is not None:
         place = ", ".join(f"{value:.3f}" for value in best.winner.centre)
@@ -92,17 +89,17 @@ def _verdict(
             f"the best rejected pose, centred at ({place}) m, scores {best.score:.2f} "
             f"(min_score is {frame.settings.min_score:g}): {rejection(frame, best)}"
         )
-    if any(contest.winner.target is target for contest in contests):
+    if any(group.winner.obj is obj for group in groups):
         return "no pose was rejected"
-    for contest in contests:
-        if any(member.target is target for member in contest.members):
-            return f"{contest.winner.target.model.name} fits the same pixels better"
-    if frame.depth is not None:
+    for group in groups:
+        if any(member.obj is obj for member in group.members):
+            return f"{group.winner.obj.model.name} fits the same pixels better"
+    if frame.has_depth:
         if not frame.depth.any():
             return "the depth image has no readings"
         if not _in_reach(frame).any():
             return "no depth reading is within max_distance and the workspace"
-        farthest = farthest_distance(target.diameter, frame.camera)
+        farthest = farthest_distance(obj.diameter, frame.camera)
         if np.median(frame.depth[frame.depth > 0]) > farthest:
             return (
                 f"most of the scene is beyond {farthest:.2f} m, where it is too small to be found"
@@ -113,16 +110,14 @@ def _verdict(
 
 
 def _in_reach(frame: Frame) -> np.ndarray:
-    camera, z = frame.camera, frame.pictures.depth
-    rows, columns = np.indices(z.shape)
-    points = np.dstack(
-        [(columns - camera.cx) / camera.fx * z, (rows - camera.cy) / camera.fy * z, z]
-    )
+    z = frame.depth
+    pixels = np.indices(z.shape)[::-1].reshape(2, -1).T
+    points = pixel_rays(pixels, frame.camera).reshape(*z.shape, 3) * z[..., None]
     return (z > 0) & frame.in_reach(points)
 
 
 def _depth_picture(frame: Frame) -> np.ndarray:
-    depth, used = frame.pictures.depth, _in_reach(frame)
+    depth, used = frame.depth, _in_reach(frame)
     picture = np.repeat(np.where(depth > 0, 110, 0).astype(np.uint8)[..., None], 3, 2)
     if used.any():
         near, far = np.percentile(depth[used], (1, 99))
@@ -135,25 +130,23 @@ def _depth_picture(frame: Frame) -> np.ndarray:
 def _cell_picture(frame: Frame, labelled: Sequence[tuple[ObjectEstimator, Cells]]) -> np.ndarray:
     """A dot for each cell, coloured by its likeliest region and as bright as it is sure."""
     picture = frame.rgb // 3
-    for target, cells in labelled:
+    for obj, cells in labelled:
         hues = np.random.default_rng(0).integers(70, 256, (cells.regions.shape[1], 3))
         colours = hues[cells.regions.argmax(1)] * np.sqrt(cells.objectness)[:, None]
-        radii = cells.widths(frame.camera.fx, target.diameter) / 2
+        radii = cells.widths(frame.camera.fx, obj.diameter) / 2
         for (x, y), radius, colour in zip(cells.pixels.tolist(), radii.tolist(), colours.tolist()):
             cv2.circle(picture, (round(x), round(y)), max(round(radius), 1), colour, cv2.FILLED)
     return picture
 
 
-def _contest_picture(
-    frame: Frame, contests: Sequence[HypothesisGroup], with_reasons: bool = False
+def _group_picture(
+    frame: Frame, groups: Sequence[HypothesisGroup], with_reasons: bool = False
 ) -> np.ndarray:
     picture = frame.rgb.copy()
-    for contest in reversed(contests):
-        model, reason = contest.winner.target.model, rejection(frame, contest)
+    for group in reversed(groups):
+        model, reason = group.winner.obj.model, rejection(frame, group)
         colour = _REJECTED if reason else _KEPT
-        if corner := draw_outline(
-            picture, frame.camera, model.mesh, contest.winner.fit.pose, colour
-        ):
-            label = f"{model.name} {contest.score:.2f}"
+        if corner := draw_outline(picture, frame.camera, model.mesh, group.winner.fit.pose, colour):
+            label = f"{model.name} {group.score:.2f}"
             draw_text(picture, f"{label}: {reason}" if with_reasons else label, corner)
     return picture

@@ -1,4 +1,4 @@
-"""Settles which of several poses that claim the same pixels is right, and how surely."""
+"""Groups the poses that claim the same pixels, and scores each group's best against the rest."""
 
 import math
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from synpo_ros.geometry.transforms import rotation_angle
 from synpo_ros.jit import kernel
 
 _SHARED = 0.4
-# Log odds granted to each rival: what sets near twins apart shows less in photos than in renders.
+# Log odds granted to each rival: what sets like poses apart shows less in photos than in renders.
 _DOUBT = 0.7
 _UNREFINED_SPIN = 0.2  # radians: refinement does not read print
 
@@ -29,7 +29,7 @@ class HypothesisGroup(NamedTuple):
 
     @property
     def rivals(self) -> list[Candidate]:
-        """The losers, but for those whose difference the covariance speaks for."""
+        """The other poses, except those that differ only within the winner's covariance."""
         return [
             each for each in self.members[1:] if not (self._is_spun(each) or self._is_near(each))
         ]
@@ -48,29 +48,29 @@ class HypothesisGroup(NamedTuple):
 
     @property
     def spin_variance(self) -> float:
-        """Of the winner's turn about its target's `spin` axis, in squared radians."""
+        """The variance of the winner's rotation about its `spin` axis, in squared radians."""
         winner, spun = self.winner, [each for each in self.members[1:] if self._is_spun(each)]
         odds = np.exp([each.log_odds + _DOUBT - winner.log_odds for each in spun])
         angles = np.array([rotation_angle(each.fit.pose, winner.fit.pose) for each in spun])
         return _UNREFINED_SPIN**2 + float(odds @ angles**2 / (1 + odds.sum()))
 
     def _is_near(self, other: Candidate) -> bool:
-        target, pose = self.winner.target, self.winner.fit.pose
-        is_loose = other.target is target and target.near_miss > 0
-        return is_loose and target.pose_metric.distance(other.fit.pose, pose) < target.near_miss
+        obj, pose = self.winner.obj, self.winner.fit.pose
+        is_loose = other.obj is obj and obj.near_miss > 0
+        return is_loose and obj.pose_metric.distance(other.fit.pose, pose) < obj.near_miss
 
     def _is_spun(self, other: Candidate) -> bool:
-        target, pose = self.winner.target, self.winner.fit.pose
-        is_round = other.target is target and target.spin is not None
-        return is_round and target.gap_up_to_spin(other.fit.pose, pose) < SAME_POSE
+        obj, pose = self.winner.obj, self.winner.fit.pose
+        is_round = other.obj is obj and obj.spin is not None
+        return is_round and obj.distance_up_to_spin(other.fit.pose, pose) < SAME_POSE
 
     def weakness(self) -> str:
         """What lowers the score most."""
         winner, rivals = self.winner, self.rivals
         if self.is_ambiguous:
-            same = rivals[0].target is winner.target
-            return f"{'another pose' if same else rivals[0].target.model.name} fits about as well"
-        return main_complaint(winner.clues, winner.target.weights[winner.means])
+            same = rivals[0].obj is winner.obj
+            return f"{'another pose' if same else rivals[0].obj.model.name} fits about as well"
+        return main_complaint(winner.clues, winner.obj.weights[winner.means])
 
 
 @kernel
@@ -88,16 +88,15 @@ def _share_near(pixels: np.ndarray, others: np.ndarray, radius: float) -> float:
 def _claims(frame: Frame, owner: Candidate, other: Candidate) -> bool:
     """Whether `owner` explains much of what `other` does."""
     view = owner.fit.view
-    span = frame.camera.fx * owner.target.diameter / owner.centre[2]
+    span = frame.camera.fx * owner.obj.diameter / owner.centre[2]
     spacing = span * math.sqrt(view.area / max(len(view.points), 1))
     return _share_near(other.pixels, owner.pixels, 0.75 * spacing) > _SHARED
 
 
 def is_same(first: Candidate, second: Candidate) -> bool:
-    target = first.target
+    obj = first.obj
     return (
-        target is second.target
-        and target.pose_metric.distance(first.fit.pose, second.fit.pose) < SAME_POSE
+        obj is second.obj and obj.pose_metric.distance(first.fit.pose, second.fit.pose) < SAME_POSE
     )
 
 
@@ -106,24 +105,24 @@ def are_rivals(frame: Frame, first: Candidate, second: Candidate) -> bool:
 
 
 def group_hypotheses(frame: Frame, candidates: list[Candidate]) -> list[HypothesisGroup]:
-    """Each candidate joins the best one whose pixels it claims; repeats of a pose are dropped."""
-    contests: list[HypothesisGroup] = []
+    """Greedy non-maximum suppression that keeps each suppressed pose in its winner's group."""
+    groups: list[HypothesisGroup] = []
     # The direction of each winner, and the angle that its radius spans.
     discs = np.empty((len(candidates), 3))
     for candidate in sorted(candidates, key=lambda each: -each.log_odds):
-        if candidate.target.twins.prefer_another(frame.rgb, candidate.pixels):
+        if candidate.obj.variants.prefer_another(frame.rgb, candidate.pixels):
             continue
         x, y, z = candidate.centre
-        disc = np.array([x, y, candidate.target.diameter / 2]) / max(z, 1e-6)
-        others = discs[: len(contests)]
+        disc = np.array([x, y, candidate.obj.diameter / 2]) / max(z, 1e-6)
+        others = discs[: len(groups)]
         touching = np.hypot(*(others[:, :2] - disc[:2]).T) < others[:, 2] + disc[2]
         for index in np.flatnonzero(touching):
-            members = contests[index].members
+            members = groups[index].members
             if are_rivals(frame, members[0], candidate):
                 if not any(is_same(candidate, member) for member in members):
                     members.append(candidate)
                 break
         else:
-            discs[len(contests)] = disc
-            contests.append(HypothesisGroup([candidate]))
-    return contests
+            discs[len(groups)] = disc
+            groups.append(HypothesisGroup([candidate]))
+    return groups

@@ -1,5 +1,6 @@
 """A triangle mesh in metres."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,6 +34,14 @@ class Mesh:
     def centre(self) -> np.ndarray:
         """The middle of the bounding box. The file's origin may be far from it."""
         return self.bounds.mean(0)
+
+    @cached_property
+    def digest(self) -> str:
+        """A SHA-256 of the shape, colours and texture. Stopped runs are resumed by it."""
+        digest = hashlib.sha256()
+        for array in (self.vertices, self.faces, self.colours, self.uv, self.texture):
+            digest.update(b"" if array is None else array.tobytes())
+        return digest.hexdigest()
 
     @cached_property
     def diameter(self) -> float:

@@ -15,8 +15,7 @@ from synpo_ros.estimation.common.pose_metric import SAME_POSE
 from synpo_ros.estimation.detect.instance_masks import InstanceMask
 from synpo_ros.estimation.estimator import Estimator
 from synpo_ros.estimation.object_estimator import ObjectEstimator
-from synpo_ros.estimation.propose.edges_proposer import EdgesProposer
-from synpo_ros.estimation.propose.regression import RegressionProposer
+from synpo_ros.estimation.propose.regression import MaskProposer
 from synpo_ros.evaluation.pose_errors import pose_error
 from synpo_ros.networks.export import store_network
 from synpo_ros.networks.model import Model
@@ -82,20 +81,20 @@ def split_frames(instances: Sequence[Instance]) -> tuple[list[Instance], list[In
 def measure(model: Model, instances: Sequence[Instance], device: str = "auto") -> dict[str, Any]:
     """The network's own median errors and, if it can run, how the whole estimator does."""
     estimator = Estimator(model, device=device)
-    target = estimator.target(model.name)
-    searches = not target.needs_depth or suit_sensor(instances, "rgbd")
+    obj = estimator.for_object(model.name)
+    searches = not obj.needs_depth or suit_sensor(instances, "rgbd")
     errors, found, wrong = [], 0, 0
     for _, group in groupby(instances, lambda each: each.frame):
         copies = list(group)
         rgb, camera, depth = copies[0].read()
-        frame = Frame(rgb, camera, None if target.by_colour else depth, estimator.settings)
-        for copy, poses in zip(copies, _unrefined(target, frame, copies), strict=True):
+        frame = obj.input_frame(Frame(rgb, camera, depth, estimator.settings))
+        for copy, poses in zip(copies, _unrefined(obj, frame, copies), strict=True):
             measured = [pose_error(model, pose, copy.pose) for pose in poses]
             errors.append(min(measured, default=(math.inf, math.pi)))
         if searches:
             poses = [detection.pose for detection in estimator.estimate(rgb, camera, depth)]
-            found += sum(_is_among(target, copy.pose, poses) for copy in copies)
-            wrong += sum(not _is_among(target, pose, copies[0].all_poses) for pose in poses)
+            found += sum(_is_among(obj, copy.pose, poses) for copy in copies)
+            wrong += sum(not _is_among(obj, pose, copies[0].all_poses) for pose in poses)
     metres, radians = np.median(errors, axis=0).tolist()
     figures = {
         "instances": len(instances),
@@ -105,24 +104,25 @@ def measure(model: Model, instances: Sequence[Instance], device: str = "auto") -
     return figures | ({"found": found, "wrong": wrong} if searches else {})
 
 
-def _is_among(target: ObjectEstimator, pose: np.ndarray, others: list[np.ndarray]) -> bool:
-    return any(target.pose_metric.distance(pose, other) < SAME_POSE for other in others)
+def _is_among(obj: ObjectEstimator, pose: np.ndarray, others: list[np.ndarray]) -> bool:
+    return any(obj.pose_metric.distance(pose, other) < SAME_POSE for other in others)
 
 
 def _unrefined(
-    target: ObjectEstimator, frame: Frame, copies: list[Instance]
+    obj: ObjectEstimator, frame: Frame, copies: list[Instance]
 ) -> list[list[np.ndarray]]:
     """For each copy, the first guesses that may be meant for it. A regressor is given its mask."""
-    proposer = target.proposer
-    if isinstance(proposer, RegressionProposer) and proposer.regressor.frame_camera is not None:
+    proposer = obj.proposer
+    if isinstance(proposer, MaskProposer) and proposer.sees_whole_frame:
         return [[poses[0] for poses in proposer.regressed(frame, None)]] * len(copies)
-    if isinstance(proposer, RegressionProposer | EdgesProposer):
-        return [proposer.look(frame, _sighting(target.model, frame, x))[:1] for x in copies]
-    groups = proposer.candidates(frame, target.label(frame))
+    if isinstance(proposer, MaskProposer):
+        masks = (_instance_mask(obj.model, frame, copy) for copy in copies)
+        return [proposer.regress_instance(frame, mask)[:1] for mask in masks]
+    groups = proposer.candidates(frame, obj.detect(frame))
     return [[poses[0] for poses in groups if poses]] * len(copies)
 
 
-def _sighting(model: Model, frame: Frame, copy: Instance) -> InstanceMask:
+def _instance_mask(model: Model, frame: Frame, copy: Instance) -> InstanceMask:
     mask = copy.mask(model.mesh)
     step = max(round(math.sqrt(np.count_nonzero(mask)) / 20), 1)
     rows, columns = np.nonzero(mask)

@@ -13,6 +13,7 @@ import numpy as np
 
 from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.geometry.zoom import Zoom
+from synpo_ros.methods import load, method_of
 from synpo_ros.networks.edges_coding import Variant as EdgesVariant
 from synpo_ros.networks.export import restore_module
 from synpo_ros.networks.model import Model
@@ -23,7 +24,7 @@ from synpo_ros.training.edges.method import RenderedViews, schedule_for
 from synpo_ros.training.edges.task import EdgesTask
 from synpo_ros.training.loop import TrainingTask
 from synpo_ros.training.regions.labels import RegionLabels
-from synpo_ros.training.regions.method import SAMPLES, make_task, tile_source
+from synpo_ros.training.regions.method import make_task, tile_source
 from synpo_ros.training.regions.stored_tiles import Instance, StoredTiles
 from synpo_ros.training.regions.tile_batches import TileSource
 from synpo_ros.training.regions.tile_task import RATE, TileTask
@@ -42,16 +43,14 @@ def continued_task(
     """The task for `model.networks[network]`, which starts from the stored weights."""
     settings = replace(model.settings, samples=samples, seed=seed, backgrounds="", data="")
     model = replace(model, settings=settings)
-    if network in SAMPLES[settings.sensor]:
-        return _tile_task(network, model, instances)
-    return (_edges_task if network == "edges" else _SynpoNetTask)(model, instances)
+    return load(method_of(network).finetuner)(network, model, instances)
 
 
 def _mixed(first: Source[Example], second: Source[Example]) -> Source[Example]:
     return lambda rng: (first if rng.random() < 0.5 else second)(rng)
 
 
-def _tile_task(name: str, model: Model, instances: Sequence[Instance]) -> TileTask:
+def regions_task(name: str, model: Model, instances: Sequence[Instance]) -> TileTask:
     def tiles(model: Model, framing: Framing) -> TileSource:
         stored = StoredTiles(model.mesh, instances, framing, model.settings.sensor)
         return _mixed(stored, tile_source(model, framing))
@@ -62,7 +61,7 @@ def _tile_task(name: str, model: Model, instances: Sequence[Instance]) -> TileTa
     )
 
 
-def _edges_task(model: Model, instances: Sequence[Instance]) -> EdgesTask:
+def edges_task(name: str, model: Model, instances: Sequence[Instance]) -> EdgesTask:
     variant, schedule = EdgesVariant(**model.info["edges"]), schedule_for(model.settings)
 
     @lru_cache(_KEPT_VIEWS)
@@ -76,17 +75,21 @@ def _edges_task(model: Model, instances: Sequence[Instance]) -> EdgesTask:
     views = _mixed(lambda rng: view(int(rng.integers(len(instances)))), rendered)
     schedule = replace(schedule, rate=RATE_FACTOR * schedule.rate)
     task = EdgesTask(model.mesh, model.symmetry, views, variant, schedule, model.settings.seed)
-    task.network = restore_module(model.networks["edges"])
+    task.network = restore_module(model.networks[name])
     return task
 
 
+def synponet_task(name: str, model: Model, instances: Sequence[Instance]) -> SynpoNetTask:
+    return _SynpoNetTask(name, model, instances)
+
+
 class _SynpoNetTask(SynpoNetTask):
-    def __init__(self, model: Model, instances: Sequence[Instance]) -> None:
+    def __init__(self, name: str, model: Model, instances: Sequence[Instance]) -> None:
         schedule = SCHEDULES[model.settings.size]
         schedule = replace(schedule, rate=RATE_FACTOR * schedule.rate, eased=0.0)
         variant = SynpoNetVariant(**model.info["synponet"])
         super().__init__(model.mesh, model.symmetry, model.settings, variant, schedule)
-        self.network = restore_module(model.networks["synponet"])  # type: ignore[assignment]
+        self.network = restore_module(model.networks[name])  # type: ignore[assignment]
         self.coder = replace(self.coder, reference=model.arrays["synponet_reference"])
         self._instances, self._vertices = instances, self.subject.shape.mesh.vertices
 

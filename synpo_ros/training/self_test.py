@@ -12,7 +12,7 @@ from synpo_ros.estimation.common.pose_metric import SAME_POSE
 from synpo_ros.estimation.estimator import Estimator, describe, rejection
 from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, group_hypotheses
 from synpo_ros.estimation.object_estimator import ObjectEstimator
-from synpo_ros.estimation.search import search_for
+from synpo_ros.estimation.search import Search
 from synpo_ros.estimation.verify.scoring import MEANS, prior_weights
 from synpo_ros.evaluation.pose_errors import nudge, pose_error, squared_distance
 from synpo_ros.geometry.transforms import transform_points
@@ -38,25 +38,25 @@ def _frames(subject: Subject, seed: list[int], count: int) -> Iterator[Synthetic
         yield capture(rng, stage_frame(rng, subject, _CAMERA, layout), _CAMERA)
 
 
-def _match(target: ObjectEstimator, pose: np.ndarray, truths: list[np.ndarray]) -> int | None:
+def _match(obj: ObjectEstimator, pose: np.ndarray, truths: list[np.ndarray]) -> int | None:
     """The instance for which the pose is right."""
-    gaps = [target.pose_metric.distance(pose, truth) for truth in truths]
+    gaps = [obj.pose_metric.distance(pose, truth) for truth in truths]
     return int(np.argmin(gaps)) if min(gaps, default=1) < SAME_POSE else None
 
 
-def _trial(contest: HypothesisGroup, truths: list[np.ndarray]) -> Trial:
-    members = contest.members
-    matches = [_match(each.target, each.fit.pose, truths) for each in members]
+def _trial(group: HypothesisGroup, truths: list[np.ndarray]) -> Trial:
+    members = group.members
+    matches = [_match(each.obj, each.fit.pose, truths) for each in members]
     right = next((index for index, match in enumerate(matches) if match is not None), None)
     return Trial(np.array([each.clues for each in members]), right)
 
 
 def _guesses(
-    rng: np.random.Generator, target: ObjectEstimator, shot: SyntheticFrame
+    rng: np.random.Generator, obj: ObjectEstimator, shot: SyntheticFrame
 ) -> list[np.ndarray]:
     """Starts such as a caller or a tracker gives: some near the truth, and some far off."""
     return [
-        nudge(rng, truth, target.centre, size * math.radians(12), size * 0.08 * target.diameter)
+        nudge(rng, truth, obj.centre, size * math.radians(12), size * 0.08 * obj.diameter)
         for truth in shot.poses[:2]
         for size in (rng.uniform(0, 1), rng.uniform(1, 8))
     ]
@@ -66,32 +66,31 @@ def calibrate(model: Model, subject: Subject, share: float) -> Model:
     """The model with its score weights and its covariance fitted, on a `share` of the frames."""
     untuned = {"score_weights": prior_weights(), "covariance_scale": np.ones(len(MEANS))}
     estimator = Estimator(replace(model, arrays=model.arrays | untuned), device="cpu")
-    target, rng = estimator.target(model.name), np.random.default_rng(model.settings.seed)
+    obj, rng = estimator.for_object(model.name), np.random.default_rng(model.settings.seed)
     trials: list[list[Trial]] = [[] for _ in MEANS]
     distances: list[list[float]] = [[] for _ in MEANS]
     for shot in _frames(subject, [model.settings.seed, 2], round(share * _CALIBRATION_FRAMES)):
         # Fitted on clean renders, a score would demand more than a photo ever shows.
         rgb = degrade(rng, shot.rgb, math.sqrt(rng.random()))
         frames = [Frame(rgb, _CAMERA, depth, estimator.settings) for depth in (shot.depth, None)]
-        found = search_for(target, frames[0], target.label(frames[0]))
-        contests = [(frames[0], contest) for contest in group_hypotheses(frames[0], found)]
-        for frame in frames[model.settings.sensor == "rgb" :]:
-            starts = _guesses(rng, target, shot) + [each.fit.pose for each in found[-1:]]
-            contests += [
-                (frame, HypothesisGroup([target.refine(frame, start)])) for start in starts
-            ]
-        for frame, contest in contests:
-            winner = contest.winner
+        search = Search(obj, frames[0], obj.detect(frames[0]))
+        found = search.refine(search.propose())
+        groups = [(frames[0], group) for group in group_hypotheses(frames[0], found)]
+        for frame in frames if obj.uses_depth else frames[1:]:
+            starts = _guesses(rng, obj, shot) + [each.fit.pose for each in found[-1:]]
+            groups += [(frame, HypothesisGroup([obj.refine(frame, start)])) for start in starts]
+        for frame, group in groups:
+            winner = group.winner
             if not math.isfinite(winner.log_odds):
                 continue
-            trials[winner.means].append(_trial(contest, shot.poses))
+            trials[winner.means].append(_trial(group, shot.poses))
             if (
-                contest.score > 0.5
-                and (match := _match(target, winner.fit.pose, shot.poses)) is not None
+                group.score > 0.5
+                and (match := _match(obj, winner.fit.pose, shot.poses)) is not None
             ):
-                detection = describe(frame, contest, shot.poses[match])
+                detection = describe(frame, group, shot.poses[match])
                 distances[winner.means].append(
-                    squared_distance(detection, shot.poses[match], target.centre)
+                    squared_distance(detection, shot.poses[match], obj.centre)
                 )
     # Renders lack the errors of calibration, so without depth they would shrink the rest too far.
     least = [0.5 if "depth" in means else 2.0 for means in MEANS]
@@ -107,12 +106,14 @@ def _count_ambiguous(estimator: Estimator, shot: SyntheticFrame, missed: list[np
     if not missed:
         return 0
     frame = Frame(shot.rgb, _CAMERA, shot.depth, estimator.settings)
-    torn = [x.winner for x in estimator.search(frame) if x.is_ambiguous and rejection(frame, x)]
+    ambiguous = [
+        x.winner for x in estimator.search(frame) if x.is_ambiguous and rejection(frame, x)
+    ]
     return sum(
         any(
-            np.linalg.norm(transform_points(pose, each.target.centre) - each.centre)
-            < 2 * SAME_POSE * each.target.diameter
-            for each in torn
+            np.linalg.norm(transform_points(pose, each.obj.centre) - each.centre)
+            < 2 * SAME_POSE * each.obj.diameter
+            for each in ambiguous
         )
         for pose in missed
     )
@@ -121,14 +122,16 @@ def _count_ambiguous(estimator: Estimator, shot: SyntheticFrame, missed: list[np
 def self_test(model: Model, subject: Subject, share: float) -> dict[str, Any]:
     """How the finished model does, with default settings, on a `share` of the test frames."""
     estimator = Estimator(model, device="cpu")
-    target, count = estimator.target(model.name), round(share * _TEST_FRAMES)
+    obj, count = estimator.for_object(model.name), round(share * _TEST_FRAMES)
     instances, found, wrong, ambiguous, errors = 0, 0, 0, 0, []
     for shot in _frames(subject, [model.settings.seed, 3], count):
         counted = {i for i, seen in enumerate(shot.visibility) if seen >= _MIN_VISIBILITY}
         instances += len(counted)
         for detection in estimator.estimate(shot.rgb, _CAMERA, shot.depth):
-            match = _match(target, detection.pose, shot.poses)
-            wrong += all(target.gap_up_to_spin(detection.pose, x) >= SAME_POSE for x in shot.poses)
+            match = _match(obj, detection.pose, shot.poses)
+            wrong += all(
+                obj.distance_up_to_spin(detection.pose, x) >= SAME_POSE for x in shot.poses
+            )
             if match is not None and match in counted:
                 counted.remove(match)
                 found += 1

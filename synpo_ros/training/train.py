@@ -1,10 +1,8 @@
 """From a mesh to a tested and calibrated model file."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +15,7 @@ from synpo_ros.files import MODEL, PathLike, check_outputs
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.simplification import simplify
 from synpo_ros.geometry.symmetry.search import find_symmetry
+from synpo_ros.methods import DETECTOR, METHODS, load
 from synpo_ros.networks.model import MAX_MODEL_FACES, Model
 from synpo_ros.networks.model_file import save_model
 from synpo_ros.settings import TrainSettings
@@ -65,8 +64,7 @@ def train(
     report(f"Symmetry: {symmetry.describe()}")
 
     model = Model(name, mesh, symmetry, settings, {}, surface_arrays(mesh), info)
-    digest = hashlib.sha256(mesh.vertices.tobytes() + mesh.faces.tobytes()).hexdigest()
-    identity = json.dumps([digest, asdict(replace(settings, device="auto"))])
+    identity = json.dumps([mesh.digest, asdict(replace(settings, device="auto"))])
     checkpoints = []
 
     def checkpoint_of(network: str) -> Checkpoint:
@@ -74,11 +72,8 @@ def train(
         checkpoints.append(Checkpoint(path, identity))
         return checkpoints[-1]
 
-    # The other methods take a box from `regions`; the published SynPo-Net needs none.
-    boxed = (settings.method, settings.size) != ("synponet", "paper")
-    for method in dict.fromkeys(["regions"] * boxed + [settings.method]):
-        trainer = import_module(f"synpo_ros.training.{method}.method").train_networks
-        model = model.with_parts(trainer(model, checkpoint_of))
+    for method in dict.fromkeys([DETECTOR] * settings.needs_detector + [settings.method]):
+        model = model.with_parts(load(METHODS[method].trainer)(model, checkpoint_of))
     if is_leader():
         model = finish(model)
         save_model(model, output)

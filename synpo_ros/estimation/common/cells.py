@@ -1,4 +1,7 @@
-"""The cells in which a network sees the object, and the regions that it sees there."""
+"""The cells in which a network sees the object, and the regions that it sees there.
+
+A cell is a square of CELL by CELL pixels. A region is a surface fragment, as in EPOS.
+"""
 
 import math
 from collections.abc import Iterator
@@ -8,13 +11,14 @@ import numpy as np
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.common.frame import Frame
+from synpo_ros.estimation.common.frame_arrays import back_project
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.jit import kernel
 from synpo_ros.networks.region_table import REGIONS
 from synpo_ros.networks.runtime import Runner
 from synpo_ros.networks.scales import BLOCK, CELL
 
-SMALLEST_SPAN = 34.0
+SMALLEST_SPAN = 34.0  # pixels across the object's diameter
 _MIN_OBJECTNESS = 0.15
 
 
@@ -73,6 +77,7 @@ def _on_object(
     logits: np.ndarray, depth: np.ndarray, own: np.ndarray, frames: np.ndarray, diameter: float
 ) -> tuple[np.ndarray, ...]:
     """The first five columns of `Cells`, given the intrinsics of the picture and of the frame."""
+    fx, fy, cx, cy = frames
     threshold = math.log(_MIN_OBJECTNESS / (1 - _MIN_OBJECTNESS))
     found, count = np.empty((depth.size, 2), np.uint32), 0
     for row, column in np.ndindex(depth.shape):
@@ -82,9 +87,9 @@ def _on_object(
     objectness, chances = np.empty(count), np.empty((count, REGIONS), np.float32)
     for i in range(count):
         row, column = found[i, 0], found[i, 1]
-        x, y = (column * CELL - own[2]) / own[0], (row * CELL - own[3]) / own[1]
+        x, y, _ = back_project(own, column * CELL, row * CELL, 1.0)
         z = np.float64(depth[row, column])
-        pixels[i, 0], pixels[i, 1] = x * frames[0] + frames[2], y * frames[1] + frames[3]
+        pixels[i, 0], pixels[i, 1] = x * fx + cx, y * fy + cy
         points[i, 0], points[i, 1], points[i, 2] = x * z, y * z, z
         areas[i] = (CELL / own[0] / diameter * z) ** 2
         objectness[i], total = 1 / (1 + math.exp(-logits[0, row, column])), 0.0
@@ -112,7 +117,7 @@ def read_cells(
     depth: np.ndarray,
     diameter: float,
 ) -> Cells:
-    """From a network's output for a picture with these intrinsics, where `depth` is not 0."""
+    """Decode a network's output for an image with these intrinsics, where `depth` is not 0."""
     own, frames = np.array(intrinsics), np.array(frame.camera.intrinsics)
     depth = np.ascontiguousarray(depth, np.float32)
     pixels, points, areas, objectness, chances = _on_object(logits, depth, own, frames, diameter)
@@ -120,7 +125,7 @@ def read_cells(
 
 
 def run_network(network: Runner, batch: np.ndarray, channels: int, cell: int) -> np.ndarray:
-    """Its output, of a shape that is checked here because kernels check no bounds."""
+    """Run a network and check the shape of its output, because kernels check no bounds."""
     output, (count, _, height, width) = network(batch), batch.shape
     if output.shape != (count, channels, height // cell, width // cell):
         raise SynpoError("the model's network was altered: copy or train it again")

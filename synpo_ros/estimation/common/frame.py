@@ -23,7 +23,7 @@ _GREY = 110, 110, 110
 
 
 class Level:
-    """The frame at one size."""
+    """One level of the frame's image pyramid."""
 
     def __init__(self, camera: Camera, rgb: np.ndarray, depth: np.ndarray) -> None:
         self.camera, self._rgb, self.depth = camera, rgb, depth
@@ -34,7 +34,7 @@ class Level:
         return self._filter(slice(None), slice(None))
 
     def channels_in(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
-        """A small window is filtered by itself. Large ones share the work between models."""
+        """A window of `channels`. A small one is filtered alone, which is quicker."""
         rows, columns = slice(top, bottom), slice(left, right)
         if 2 * (right - left) * (bottom - top) < self.camera.width * self.camera.height:
             return self._filter(rows, columns)
@@ -57,10 +57,15 @@ def _readings(depth: np.ndarray) -> np.ndarray:
 
 
 class Frame:
-    """Undistorted, with square pixels, and with 0 wherever depth has no reading.
+    """An undistorted frame with square pixels, whose depth is 0 wherever it has no reading.
+
+    Its image pyramid is built and pencil-filtered on demand, once for all models.
 
     Args:
         camera_pose: From the optical frame to the frame of `settings.workspace`, if they differ.
+
+    Attributes:
+        depth: (H, W) in metres. It is empty unless `has_depth`.
     """
 
     def __init__(
@@ -83,13 +88,18 @@ class Frame:
             )
             rgb, camera = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), camera.resized(*size)
             depth = None if depth is None else _resize_depth(depth, size)
-        self.rgb, self.depth, self.camera, self.settings = rgb, depth, camera, settings
-        depth = _NO_DEPTH if depth is None else depth
-        self.pictures = FrameArrays(_as_plain(rgb), _as_plain(depth), *camera.intrinsics.tolist())
+        self.rgb, self.camera, self.settings = rgb, camera, settings
+        self.depth: np.ndarray = _NO_DEPTH if depth is None else depth
+        images = _as_plain(rgb), _as_plain(self.depth)
+        self.arrays = FrameArrays(*images, depth is not None, *camera.intrinsics.tolist())
         self._camera_pose = np.eye(4) if camera_pose is None else camera_pose
         self._colours = {0: rgb}
         self._levels: dict[int, Level] = {}
         self._colour_levels: dict[int, Level] = {}
+
+    @property
+    def has_depth(self) -> bool:
+        return self.arrays.has_depth
 
     def in_reach(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
         """Which of (..., 3) points are within `max_distance` and the workspace, plus a margin."""
@@ -104,7 +114,7 @@ class Frame:
         if index not in self._levels:
             rgb = self._colour(index)
             camera = self.camera.resized(rgb.shape[1], rgb.shape[0])
-            depth = _NO_DEPTH if self.depth is None else _resize_depth(self.depth, rgb.shape[1::-1])
+            depth = _resize_depth(self.depth, rgb.shape[1::-1]) if self.has_depth else _NO_DEPTH
             self._levels[index] = Level(camera, rgb, depth)
         return self._levels[index]
 
@@ -118,10 +128,11 @@ class Frame:
 
     def without_depth(self) -> "Frame":
         """The frame as a colour-only model sees it."""
-        if self.depth is None:
+        if not self.has_depth:
             return self
         colour = copy.copy(self)
-        colour.depth, colour.pictures = None, self.pictures._replace(depth=_as_plain(_NO_DEPTH))
+        colour.depth = _NO_DEPTH
+        colour.arrays = self.arrays._replace(depth=_as_plain(_NO_DEPTH), has_depth=False)
         colour._levels = self._colour_levels
         return colour
 

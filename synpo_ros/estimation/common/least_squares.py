@@ -1,32 +1,73 @@
 """Gauss-Newton steps on a pose.
 
-A step has six parts: a shift, then a turn about a centre, both in the optical frame. A `system`
-is (6, 7): the information matrix, then the gradient.
+A step has six parts: a translation, then a rotation vector about a given centre, both in the
+optical frame.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from synpo_ros.geometry.vectors import Triple
 from synpo_ros.jit import helper, kernel
 
+# The prior's standard deviation of one step, in diameters and in radians.
+_USUAL_STEP = 0.5
+# A residual of this many standard deviations gets a quarter of the weight.
+_ROBUST_SCALE = 2
+
+
+class NormalEquations(NamedTuple):
+    """The weighted least-squares problem `information @ step = gradient`.
+
+    Attributes:
+        information: (6, 6), J^T W J. Its inverse is the covariance of the step.
+        gradient: (6,), J^T W r.
+    """
+
+    information: np.ndarray
+    gradient: np.ndarray
+
 
 @kernel
-def damped_system(size: float) -> np.ndarray:
-    """A system that only says: do not move by much more than half the size, or half a radian."""
-    system = np.zeros((6, 7))
+def empty_equations() -> NormalEquations:
+    return NormalEquations(np.zeros((6, 6)), np.zeros(6))
+
+
+@kernel
+def damped_equations(diameter: float) -> NormalEquations:
+    """Equations that hold only Levenberg damping, which keeps unconstrained directions still."""
+    equations = empty_equations()
     for i in range(3):
-        system[i, i], system[i + 3, i + 3] = 4 / size**2, 4.0
-    return system
+        equations.information[i, i] = _USUAL_STEP**-2 / diameter**2
+        equations.information[i + 3, i + 3] = _USUAL_STEP**-2
+    return equations
+
+
+@kernel
+def add_equations(equations: NormalEquations, other: NormalEquations) -> None:
+    for i in range(6):
+        equations.gradient[i] += other.gradient[i]
+        for j in range(6):
+            equations.information[i, j] += other.information[i, j]
+
+
+@helper
+def geman_mcclure(residual: float, noise: float) -> float:
+    """The Geman-McClure weight, from 1 down to 0, of a residual whose usual size is `noise`."""
+    return 1 / (1 + (residual / (_ROBUST_SCALE * noise)) ** 2) ** 2
 
 
 @helper
 def add_residual(
-    system: np.ndarray, arm: Triple, along: Triple, amount: float, weight: float
+    equations: NormalEquations, arm: Triple, along: Triple, residual: float, weight: float
 ) -> None:
-    """Ask that the point at `arm` from the centre moves by `amount` along a direction."""
-    row = (
+    """Add the constraint that the point at `arm` from the centre moves by `residual`.
+
+    The motion is measured as its dot product with `along`.
+    """
+    jacobian = (
         along[0],
         along[1],
         along[2],
@@ -34,55 +75,66 @@ def add_residual(
         arm[2] * along[0] - arm[0] * along[2],
         arm[0] * along[1] - arm[1] * along[0],
     )
+    information, gradient = equations
     for i in range(6):
-        weighted = weight * row[i]
+        weighted = weight * jacobian[i]
         for j in range(6):
-            system[i, j] += weighted * row[j]
-        system[i, 6] += weighted * amount
+            information[i, j] += weighted * jacobian[j]
+        gradient[i] += weighted * residual
 
 
 @kernel
-def marginalise_offset(system: np.ndarray, slack: float) -> tuple[float, float]:
-    """Let all of a system's wishes be off by one shift in x and y, usually `slack` metres.
+def marginalise_offset(equations: NormalEquations, deviation: float) -> tuple[float, float]:
+    """Eliminate an unknown translation in x and y that all the residuals share.
 
-    The shift is eliminated from the system in place. Returns its likeliest value.
+    The translation has a Gaussian prior of `deviation` metres. The equations are replaced by their
+    Schur complement, and the translation's likeliest value is returned.
     """
-    a, b, c = system[0, 0] + slack**-2, system[0, 1], system[1, 1] + slack**-2
-    solved, columns = np.empty((2, 7)), system[:, :2].copy()
-    for j in range(7):
-        solved[0, j] = (c * system[0, j] - b * system[1, j]) / (a * c - b * b)
-        solved[1, j] = (a * system[1, j] - b * system[0, j]) / (a * c - b * b)
+    information, gradient = equations
+    before = information.copy()
+    a, b, c = before[0, 0] + deviation**-2, before[0, 1], before[1, 1] + deviation**-2
+    for j in range(6):
+        x, y = _solve_2x2(a, b, c, before[0, j], before[1, j])
+        for i in range(6):
+            information[i, j] -= before[i, 0] * x + before[i, 1] * y
+    x, y = _solve_2x2(a, b, c, gradient[0], gradient[1])
     for i in range(6):
-        for j in range(7):
-            system[i, j] -= columns[i, 0] * solved[0, j] + columns[i, 1] * solved[1, j]
-    return solved[0, 6], solved[1, 6]
+        gradient[i] -= before[i, 0] * x + before[i, 1] * y
+    return x, y
+
+
+@helper
+def _solve_2x2(a: float, b: float, c: float, u: float, v: float) -> tuple[float, float]:
+    """Solve [[a, b], [b, c]] @ (x, y) = (u, v)."""
+    return (c * u - b * v) / (a * c - b * b), (a * v - b * u) / (a * c - b * b)
 
 
 @kernel
-def _solve(system: np.ndarray) -> np.ndarray:
-    # numba's own solver would load SciPy's LAPACK, which takes longer than many frames.
-    rows = system.copy()
+def _solve(equations: NormalEquations) -> np.ndarray:
+    # Gauss-Jordan elimination: numba's solver would load LAPACK, which takes many frames' time.
+    matrix, step = equations.information.copy(), equations.gradient.copy()
     for pivot in range(6):
         for i in range(6):
             if i != pivot:
-                factor = rows[i, pivot] / rows[pivot, pivot]
-                for j in range(pivot, 7):
-                    rows[i, j] -= factor * rows[pivot, j]
+                factor = matrix[i, pivot] / matrix[pivot, pivot]
+                for j in range(pivot, 6):
+                    matrix[i, j] -= factor * matrix[pivot, j]
+                step[i] -= factor * step[pivot]
     for i in range(6):
-        rows[i, 6] /= rows[i, i]
-    return rows[:, 6]
+        step[i] /= matrix[i, i]
+    return step
 
 
 @kernel
-def take_step(system: np.ndarray, pose: np.ndarray, centre: Triple) -> float:
-    """Move `pose` in place to what the system asks for. Returns the step in standard deviations."""
-    step = _solve(system)
+def take_step(equations: NormalEquations, pose: np.ndarray, centre: Triple) -> float:
+    """Solve the equations and move `pose` in place. Returns the step in standard deviations."""
+    step = _solve(equations)
     angle = math.sqrt(step[3] ** 2 + step[4] ** 2 + step[5] ** 2) + 1e-30
     x, y, z = step[3] / angle, step[4] / angle, step[5] / angle
     cos, sin = math.cos(angle), math.sin(angle)
     for i in range(3):
         pose[i, 3] -= centre[i]
-    for column in range(4):
+    for column in range(4):  # Rodrigues' rotation formula
         a, b, c = pose[0, column], pose[1, column], pose[2, column]
         along = (x * a + y * b + z * c) * (1 - cos)
         pose[0, column] = a * cos + (y * c - z * b) * sin + x * along
@@ -91,5 +143,5 @@ def take_step(system: np.ndarray, pose: np.ndarray, centre: Triple) -> float:
     gain = 0.0
     for i in range(3):
         pose[i, 3] += centre[i] + step[i]
-        gain += step[i] * system[i, 6] + step[i + 3] * system[i + 3, 6]
+        gain += step[i] * equations.gradient[i] + step[i + 3] * equations.gradient[i + 3]
     return math.sqrt(abs(gain))

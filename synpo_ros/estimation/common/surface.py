@@ -13,20 +13,33 @@ _RIDGE_ANGLE = np.radians(50)
 _FLAT_ANGLE = np.radians(0.1)
 
 
+class MeshEdges(NamedTuple):
+    """The edges between faces that are not coplanar.
+
+    Attributes:
+        ends: (E, 2) int32, the vertices that each joins.
+        wings: (E, 2) int32, the third vertex of the face on either side.
+        is_ridge: (E,), whether it is sharp enough to show inside the silhouette.
+    """
+
+    ends: np.ndarray
+    wings: np.ndarray
+    is_ridge: np.ndarray
+
+
 class ProxyMesh(NamedTuple):
-    """A mesh of few faces.
+    """A decimated mesh that is quick to draw.
 
     Attributes:
         vertices, faces: As in a `Mesh`.
-        normals: (F, 3), to either side.
-        edges: (E, 5) int32: both ends, the third vertex of each face, and 1 for a ridgeline.
+        normals: (F, 3), which may point inwards or outwards.
         centre, diameter: Those of the whole mesh.
     """
 
     vertices: np.ndarray
     faces: np.ndarray
     normals: np.ndarray
-    edges: np.ndarray
+    edges: MeshEdges
     centre: np.ndarray
     diameter: float
 
@@ -34,15 +47,16 @@ class ProxyMesh(NamedTuple):
 class Paint(NamedTuple):
     """The surface's colours as a (X, Y, Z, 3) uint8 voxel grid, which is empty if it has none.
 
-    `box` holds the grid's lowest corner, then the side of a voxel.
+    `corner` is the grid's lowest corner, and `voxel_size` is in metres.
     """
 
-    box: np.ndarray
+    corner: np.ndarray
+    voxel_size: float
     colours: np.ndarray
 
 
 class Surface(NamedTuple):
-    """A `rough` hull for a pose that is still far off, a `fine` one, and the colours.
+    """A `rough` mesh for a pose that is still far off, a `fine` one, and the colours.
 
     `usual_area` is that of a typical silhouette, in squared diameters.
     """
@@ -61,16 +75,21 @@ class Surface(NamedTuple):
         if min(diameter, usual_area, box[3]) <= 0:
             raise ValueError("its size is not above 0")
 
-        def hull(name: str) -> ProxyMesh:
+        def proxy(name: str) -> ProxyMesh:
             vertices = checked_table(arrays, f"{name}_vertices", float, None, 3) + centre
             mesh = Mesh(vertices, checked_table(arrays, f"{name}_faces", np.int32, None, 3))
             if not 0 <= mesh.faces.min() <= mesh.faces.max() < len(vertices):
                 raise ValueError("a face names a vertex that does not exist")
             ends, wings, bends = find_edges(mesh)
-            edges = np.column_stack([ends, wings, bends > _RIDGE_ANGLE])[bends > _FLAT_ANGLE]
-            edges = np.ascontiguousarray(edges, np.int32)
+            bent = bends > _FLAT_ANGLE
+            ends, wings = (np.ascontiguousarray(each[bent], np.int32) for each in (ends, wings))
+            edges = MeshEdges(ends, wings, bends[bent] > _RIDGE_ANGLE)
             return ProxyMesh(vertices, mesh.faces, face_normals(mesh), edges, centre, diameter)
 
         side = None if arrays["paint_colours"].size else 0
-        paint = Paint(box, checked_table(arrays, "paint_colours", np.uint8, side, side, side, 3))
-        return cls(hull("rough"), hull("fine"), paint, usual_area)
+        paint = Paint(
+            box[:3],
+            float(box[3]),
+            checked_table(arrays, "paint_colours", np.uint8, side, side, side, 3),
+        )
+        return cls(proxy("rough"), proxy("fine"), paint, usual_area)

@@ -23,7 +23,7 @@ _SPAN = math.sqrt(math.prod(CLOSE_UP_SPANS))
 
 class CloseUp(NamedTuple):
     cells: Cells
-    guide: SilhouettePrior
+    prior: SilhouettePrior
 
 
 class ColourLabeller:
@@ -66,5 +66,5 @@ class ColourLabeller:
         by_cell = logits[1 + REGIONS :].reshape(CELL, CELL, *grid.shape)
         silhouette = by_cell.transpose(2, 0, 3, 1).reshape(CLOSE_UP_SIDE, CLOSE_UP_SIDE)
         scale = intrinsics[0] / own[0]
-        placing = np.append(scale, intrinsics[2:] - scale * own[2:])
-        return CloseUp(cells, SilhouettePrior(silhouette, logits[0], placing))
+        across, down = (intrinsics[2:] - scale * own[2:]).tolist()
+        return CloseUp(cells, SilhouettePrior(silhouette, logits[0], float(scale), (across, down)))

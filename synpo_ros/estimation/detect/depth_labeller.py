@@ -19,6 +19,7 @@ from synpo_ros.estimation.common.cells import (
     run_network,
 )
 from synpo_ros.estimation.common.frame import LEVEL_RATIO, Frame, Level
+from synpo_ros.estimation.common.frame_arrays import back_project
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.jit import kernel
 from synpo_ros.networks.model import Model
@@ -57,9 +58,9 @@ def _probe(
             x, y = column * stride + stride // 2, row * stride + stride // 2
             z = depth[y, x]
             levels[row, column] = _level_of(z, intrinsics[0] * diameter) if z > diameter / 4 else -1
-            points[row, column, 0] = (x - intrinsics[2]) / intrinsics[0] * z
-            points[row, column, 1] = (y - intrinsics[3]) / intrinsics[1] * z
-            points[row, column, 2] = z
+            point = back_project(intrinsics, x, y, np.float64(z))
+            for axis in range(3):
+                points[row, column, axis] = point[axis]
     return levels, points
 
 
@@ -92,7 +93,7 @@ class DepthLabeller:
         self._threads = thread_count(settings.threads)
 
     def label(self, frame: Frame) -> Cells:
-        if frame.depth is None:
+        if not frame.has_depth:
             raise SynpoError(
                 f"the model {self._name} needs depth, and the frame has none: give it depth, "
                 "or train with --sensor rgb"
@@ -108,7 +109,7 @@ class DepthLabeller:
     def _windows(self, frame: Frame) -> Iterator[_Window]:
         camera, diameter = frame.camera, self._diameter
         stride = max(min(camera.width, camera.height) // _PROBES, 1)
-        levels, probes = _probe(frame.pictures.depth, stride, camera.intrinsics, diameter)
+        levels, probes = _probe(frame.arrays.depth, stride, camera.intrinsics, diameter)
         levels[~frame.in_reach(probes, diameter / 2)] = -1
         counts = np.bincount(levels.ravel() + 1)[1:]
         pixels = counts * (stride / LEVEL_RATIO ** np.arange(len(counts))) ** 2

@@ -49,10 +49,10 @@ def find_instance_masks(
 ) -> Iterator[InstanceMask]:
     """Groups of cells that touch in space and are no larger than the object, the densest first.
 
-    Such a group may spill onto a neighbour, so groups that are also of one colour follow. A
-    close-up is of one instance already.
+    Such a group may spill onto a neighbour, so groups that are also of one colour follow.
+    Without depth the cells come from close-ups, each of which is of one instance already.
     """
-    if (cells.close_ups >= 0).any():
+    if not frame.has_depth:
         for own in cells.select(cells.objectness > _MIN_OBJECTNESS).by_close_up():
             if own.objectness @ own.areas > _MIN_AREA * usual_area:
                 yield InstanceMask(own.pixels, own.widths(frame.camera.fx, diameter))

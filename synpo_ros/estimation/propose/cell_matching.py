@@ -7,20 +7,24 @@ from synpo_ros.geometry.vectors import Triple, minus, move_back, row, times, uni
 from synpo_ros.jit import helper, kernel
 from synpo_ros.networks.region_table import RegionTable, look_up
 
-# In diameters.
+# In diameters: how near a point must be to count as on the surface, and to end a ray's march.
 ON_SURFACE, _HIT = 0.05, 0.017
+_GRID_MARGIN = 0.07  # diameters of empty space at the distance grid's border, which a ray skips
 
 
 @helper
-def _trace(table: RegionTable, eye: Triple, ray: Triple, diameter: float) -> Triple:
-    """Where a ray first meets the surface or, if it misses, comes nearest to it."""
+def _sphere_trace(table: RegionTable, eye: Triple, ray: Triple, diameter: float) -> Triple:
+    """Where a ray first meets the surface or, if it misses, comes nearest to it.
+
+    This is sphere tracing: each step is as long as the distance grid says is free.
+    """
     box, shape = table.box, table.gaps.shape
     enter, leave = 0.0, np.inf
     for axis in range(3):
         low = (box[axis] - eye[axis]) / ray[axis]
         high = (box[axis] + shape[axis] * box[3] - eye[axis]) / ray[axis]
         enter, leave = max(enter, min(low, high)), min(leave, max(low, high))
-    along, nearest, best = enter + 0.07 * diameter, 1.0, eye
+    along, nearest, best = enter + _GRID_MARGIN * diameter, 1.0, eye
     while along < leave and nearest > _HIT:
         point = minus(eye, times(ray, -along))
         gap = look_up(table, point)[1]
@@ -31,25 +35,29 @@ def _trace(table: RegionTable, eye: Triple, ray: Triple, diameter: float) -> Tri
 
 
 @helper
-def locate(table: RegionTable, pose: np.ndarray, point: Triple, traced: float) -> Triple:
+def locate(
+    table: RegionTable, pose: np.ndarray, point: Triple, diameter: float, rays_only: bool
+) -> Triple:
     """A cell's point in the mesh's frame.
 
     Args:
-        traced: 0 if the point was measured. If only its ray was, the object's diameter.
+        rays_only: Whether the point's depth is unknown, so that only its ray is used.
     """
     here = move_back(pose, point)
-    if not traced:
+    if not rays_only:
         return here
     eye = move_back(pose, (0.0, 0.0, 0.0))
-    return _trace(table, eye, unit(minus(here, eye)), traced)
+    return _sphere_trace(table, eye, unit(minus(here, eye)), diameter)
 
 
 @kernel
-def match_cells(table: RegionTable, cells: Cells, pose: np.ndarray, traced: float) -> np.ndarray:
+def match_cells(
+    table: RegionTable, cells: Cells, pose: np.ndarray, diameter: float, rays_only: bool
+) -> np.ndarray:
     """For each cell, the network's chance of the region that the pose puts there; -1 if none."""
     chances = np.full(len(cells.points), -1.0)
     for i in range(len(chances)):
-        region, gap = look_up(table, locate(table, pose, row(cells.points, i), traced))
+        region, gap = look_up(table, locate(table, pose, row(cells.points, i), diameter, rays_only))
         if gap < ON_SURFACE:
             chances[i] = cells.regions[i, region]
     return chances

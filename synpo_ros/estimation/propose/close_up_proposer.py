@@ -10,11 +10,14 @@ from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.detect.colour_labeller import ColourLabeller
 from synpo_ros.estimation.propose.region_solver import MIN_OBJECTNESS, STARTS, RegionSolver
 
-_EXPLAINED = 0.6  # of a close-up's cells
-_LEAST_PROMISE = 2.5  # times the support that can start a pose: clutter often has that much
+_EXPLAINED = 0.6  # a close-up is skipped if this share of its cells lie on a pose already found
+_MIN_SUPPORT = 2.5  # times the support that can start a pose: clutter often has that much
+_RECENTRED_STARTS = 2  # this leaves room for one pose from the first close-up
 
 
 class CloseUpProposer:
+    patience = 4
+
     def __init__(self, solver: RegionSolver, labeller: ColourLabeller) -> None:
         self._solver, self._labeller = solver, labeller
         self._centre = np.append(labeller.centre, 1)
@@ -25,17 +28,17 @@ class CloseUpProposer:
         assert cells is not None
         solver = self._solver
         for own in cells.by_close_up():
-            if own.sureness @ own.areas < _LEAST_PROMISE * solver.least_support:
+            if own.sureness @ own.areas < _MIN_SUPPORT * solver.least_support:
                 return
             if not self._is_explained(own, explained):
                 yield self.starts(frame, own)
 
     def starts(self, frame: Frame, cells: Cells) -> list[np.ndarray]:
-        """The poses that a close-up gives, after those from one that is centred on the best."""
+        """Solve a close-up, then a second that is centred on its best pose and ranks first."""
         if not (first := self._solve(cells)):
             return []
         second = self._solve(self._labeller.look_at_pose(frame, first[0]).cells)
-        return self._solver.pose_metric.distinct(second[:2] + first, STARTS)
+        return self._solver.pose_metric.distinct(second[:_RECENTRED_STARTS] + first, STARTS)
 
     def _is_explained(self, cells: Cells, poses: Sequence[np.ndarray]) -> bool:
         if not poses:

@@ -28,7 +28,7 @@ def align(model: np.ndarray, seen: np.ndarray, pose: np.ndarray) -> None:
 
 
 @helper
-def lift(model: np.ndarray, seen: np.ndarray, side: float) -> float:
+def weak_perspective_p3p(model: np.ndarray, seen: np.ndarray, side: float) -> float:
     """Slide the corners of `seen` along their rays until it has the shape of `model`.
 
     This is P3P under weak perspective. Its two answers are mirror images in depth, and the sign of

@@ -6,18 +6,25 @@ import numpy as np
 
 from synpo_ros.estimation.common.cells import Cells
 from synpo_ros.estimation.common.frame import Frame
+from synpo_ros.estimation.detect.colour_labeller import ColourLabeller
+from synpo_ros.estimation.propose.close_up_proposer import CloseUpProposer
+from synpo_ros.estimation.propose.proposer import Proposer, ProposerInputs
 from synpo_ros.estimation.propose.region_solver import MIN_OBJECTNESS, RegionSolver
 from synpo_ros.geometry.vectors import dot, minus, row
 from synpo_ros.jit import kernel
 
-# In diameters.
+# In diameters: cells within the first distance of a seed are probably on its instance, and cells
+# within the second may be.
 _SEED_RADIUS, _REACH = 0.25, 0.8
+# A pose explains a cell if the network gives the pose's region there at least this chance.
+_EXPLAINED_CHANCE = 0.002
+_DENSITY_SAMPLES = 400  # the cost of the density would otherwise be quadratic
 
 
 @kernel
-def _crowding(points: np.ndarray, weights: np.ndarray, diameter: float) -> np.ndarray:
-    """For each point, the weight of those near it, by a sample of a few hundred."""
-    totals, stride = np.zeros(len(points)), 1 + len(points) // 400
+def _density(points: np.ndarray, weights: np.ndarray, diameter: float) -> np.ndarray:
+    """A weighted kernel density estimate at each point, from a sample of the points."""
+    totals, stride = np.zeros(len(points)), 1 + len(points) // _DENSITY_SAMPLES
     for i in range(len(points)):
         for j in range(i % stride, len(points), stride):
             gap = minus(row(points, i), row(points, j))
@@ -26,33 +33,43 @@ def _crowding(points: np.ndarray, weights: np.ndarray, diameter: float) -> np.nd
 
 
 class RegionProposer:
+    patience = 3
+
     def __init__(self, solver: RegionSolver) -> None:
         self._solver = solver
 
     def candidates(
         self, frame: Frame, cells: Cells | None, explained: Sequence[np.ndarray] = ()
     ) -> Iterator[list[np.ndarray]]:
-        """Seeds where sure cells lie thickest, until what is left could not start a pose."""
+        """Run RANSAC where sure cells are densest, until too few are left to start a pose."""
         assert cells is not None
         solver, sureness = self._solver, cells.sureness
         worth = sureness * cells.areas
-        promise = sureness * _crowding(cells.points, worth * sureness, solver.diameter)
+        priority = sureness * _density(cells.points, worth * sureness, solver.diameter)
         left, taken_out = cells.objectness > MIN_OBJECTNESS, 0
         while True:
             for pose in explained[taken_out:]:
-                left &= solver.match(cells, pose) < 0.002
+                left &= solver.match(cells, pose) < _EXPLAINED_CHANCE
             among, taken_out = np.flatnonzero(left), len(explained)
             if worth[among].sum() <= solver.least_support:
                 return
-            seed = cells.points[among[np.argmax(promise[among])]]
+            seed = cells.points[among[np.argmax(priority[among])]]
             gaps = np.linalg.norm(cells.points[among] - seed, axis=1) / solver.diameter
             within = np.flatnonzero(gaps < _REACH)
             nearby, used = among[within[np.argsort(gaps[within])]], gaps < _SEED_RADIUS
             if worth[nearby].sum() <= solver.least_support:
                 used = gaps < _REACH / 2
             elif starts := solver.solve(cells, nearby, int(used.sum())):
-                used = (gaps < _SEED_RADIUS / 3) | (solver.match(cells, starts[0])[among] > 0.002)
+                matched = solver.match(cells, starts[0])[among] > _EXPLAINED_CHANCE
+                used = matched | (gaps < _SEED_RADIUS / 3)
                 yield starts
             else:
                 yield []
             left[among[used]] = False
+
+
+def make_proposer(inputs: ProposerInputs) -> Proposer:
+    solver = RegionSolver(inputs.model, inputs.surface, inputs.pose_metric)
+    if isinstance(inputs.labeller, ColourLabeller):
+        return CloseUpProposer(solver, inputs.labeller)
+    return RegionProposer(solver)

@@ -1,5 +1,6 @@
 """Proposals from a network that regresses the pose: what `synponet` and `edges` share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
@@ -20,15 +21,19 @@ from synpo_ros.jit import kernel
 from synpo_ros.networks.model import Model
 
 # Shifts and magnifications of a box. The network's errors differ between them, and partly cancel.
-_LOOKS = (
+_JITTERS = (
     (0, 0, 1),
     (0.04, 0.04, 1.05),
     (-0.04, 0.04, 0.95),
     (0.04, -0.04, 0.95),
     (-0.04, -0.04, 1.05),
 )
-_STARTS = 3
-_ALIKE = 0.15  # diameters
+_STARTS = 3  # the most poses proposed for one instance
+_ALIKE = 0.15  # diameters: poses this near are averaged, as refinement would merge them anyway
+_MIN_DISTANCE = 0.7  # diameters from the camera to the object's centre
+_SLIDE_POINTS = 100
+# Points that miss the object mostly read something behind it, so this is below the median.
+_SLIDE_PERCENTILE = 40
 
 
 class Regressor(Protocol):
@@ -41,96 +46,123 @@ class Regressor(Protocol):
         """The camera of the whole frames that it was trained on, or None."""
 
     def regress(
-        self, rgb: np.ndarray, camera: Camera, zooms: list[Zoom], sighting: InstanceMask | None
+        self, rgb: np.ndarray, camera: Camera, zooms: list[Zoom], instance: InstanceMask | None
     ) -> list[np.ndarray]:
         """The pose, in the optical frame, that the network sees through each zoom."""
 
 
-class RegressionProposer:
-    def __init__(
-        self, model: Model, regressor: Regressor, surface: Surface, pose_metric: PoseMetric
-    ) -> None:
-        self.regressor, self._symmetry, self._pose_metric = regressor, model.symmetry, pose_metric
-        self._hull, self._usual_area = surface.rough, surface.usual_area
+class MaskProposer(ABC):
+    """Asks a network for the poses of each instance mask, and moves them onto the depth."""
+
+    patience = 20  # the order of the masks says little about which of them hold the object
+    sees_whole_frame = False
+
+    def __init__(self, surface: Surface, pose_metric: PoseMetric) -> None:
+        self._proxy, self._usual_area = surface.rough, surface.usual_area
+        self._pose_metric = pose_metric
+
+    @abstractmethod
+    def regress_instance(self, frame: Frame, instance: InstanceMask) -> list[np.ndarray]:
+        """The network's own poses for one instance, the likeliest first. It reads no depth."""
 
     def candidates(
         self, frame: Frame, cells: Cells | None, explained: Sequence[np.ndarray] = ()
     ) -> Iterator[list[np.ndarray]]:
         for poses in self.regressed(frame, cells):
-            yield [slide_onto_depth(frame, self._hull, pose) for pose in poses]
+            yield [slide_onto_depth(frame, self._proxy, pose) for pose in poses]
 
     def regressed(self, frame: Frame, cells: Cells | None) -> Iterator[list[np.ndarray]]:
-        """The network's own poses for each instance, the likeliest first. It reads no depth."""
-        hull, rgb, camera = self._hull, frame.rgb, frame.camera
-        sightings: Iterator[InstanceMask | None] = iter([None])
-        if cells is not None:
-            sightings = find_instance_masks(cells, frame, hull.diameter, self._usual_area)
-        for sighting in sightings:
-            if (whole := self.regressor.frame_camera) is not None:
-                poses = self.regressor.regress(rgb, camera, covering_zooms(whole, camera), sighting)
-                yield from ([pose] for pose in poses if is_ahead(self._hull, pose))
-            elif sighting and (poses := self.look(frame, sighting)):
+        """The network's own poses for each instance."""
+        for instance in self._instances(frame, cells) if cells is not None else ():
+            if poses := self.regress_instance(frame, instance):
                 yield poses
 
-    def look(self, frame: Frame, sighting: InstanceMask) -> list[np.ndarray]:
-        """Regress on the sighting's box, then again on the box of that pose, which is truer."""
+    def _instances(self, frame: Frame, cells: Cells) -> Iterator[InstanceMask]:
+        return find_instance_masks(cells, frame, self._proxy.diameter, self._usual_area)
+
+    def _is_ahead(self, pose: np.ndarray) -> bool:
+        """A network gives a pose for any image, even one that would enclose the camera."""
+        distance = transform_points(pose, self._proxy.centre)[2]
+        return bool(distance > _MIN_DISTANCE * self._proxy.diameter)
+
+
+class RegressionProposer(MaskProposer):
+    """For a network that gives one pose for an image, as SynPo-Net does."""
+
+    def __init__(
+        self, model: Model, regressor: Regressor, surface: Surface, pose_metric: PoseMetric
+    ) -> None:
+        super().__init__(surface, pose_metric)
+        self.regressor, self._symmetry = regressor, model.symmetry
+        self.sees_whole_frame = regressor.frame_camera is not None
+
+    def regressed(self, frame: Frame, cells: Cells | None) -> Iterator[list[np.ndarray]]:
+        if (whole := self.regressor.frame_camera) is None:
+            yield from super().regressed(frame, cells)
+            return
+        for instance in [None] if cells is None else self._instances(frame, cells):
+            zooms = covering_zooms(whole, frame.camera)
+            poses = self.regressor.regress(frame.rgb, frame.camera, zooms, instance)
+            yield from ([pose] for pose in poses if self._is_ahead(pose))
+
+    def regress_instance(self, frame: Frame, instance: InstanceMask) -> list[np.ndarray]:
+        """Regress on the mask's box, then again on the box of that pose, which is more exact."""
         side = self.regressor.side
-        first = self._around(frame, sighting.zoom(frame.camera, side), sighting)
+        first = self._around(frame, instance.zoom(frame.camera, side), instance)
         if not first:
             return []
-        points = transform_points(self._consensus(first), self._hull.vertices)
-        second = self._around(frame, Zoom.around(points, side), sighting) or first
+        points = transform_points(self._consensus(first), self._proxy.vertices)
+        second = self._around(frame, Zoom.around(points, side), instance) or first
         distinct = [self._consensus(second)]
         for pose in second + first:
-            if len(distinct) < _STARTS and min(self._gaps(pose, distinct)) > _ALIKE:
+            if len(distinct) < _STARTS and min(self._rotation_distances(pose, distinct)) > _ALIKE:
                 distinct.append(pose)
         return distinct
 
-    def _around(self, frame: Frame, zoom: Zoom, sighting: InstanceMask) -> list[np.ndarray]:
-        zooms = [zoom.moved(*look) for look in _LOOKS]
-        poses = self.regressor.regress(frame.rgb, frame.camera, zooms, sighting)
-        return [pose for pose in poses if is_ahead(self._hull, pose)]
+    def _around(self, frame: Frame, zoom: Zoom, instance: InstanceMask) -> list[np.ndarray]:
+        zooms = [zoom.moved(*jitter) for jitter in _JITTERS]
+        poses = self.regressor.regress(frame.rgb, frame.camera, zooms, instance)
+        return [pose for pose in poses if self._is_ahead(pose)]
 
-    def _gaps(self, pose: np.ndarray, others: list[np.ndarray]) -> list[float]:
-        """Distance along the ray is left out: it is the least sure, and depth corrects it."""
-        centre = self._hull.centre
+    def _rotation_distances(self, pose: np.ndarray, others: list[np.ndarray]) -> list[float]:
+        """Distances by rotation alone. Position is the least sure, and depth corrects it."""
+        centre = self._proxy.centre
         centred = [make_pose(p[:3, :3], -p[:3, :3] @ centre) for p in (pose, *others)]
         return [self._pose_metric.distance(other, centred[0]) for other in centred[1:]]
 
     def _consensus(self, poses: list[np.ndarray]) -> np.ndarray:
-        """The mean of the poses that are like the most typical one."""
-        gaps = np.array([self._gaps(pose, poses) for pose in poses])
+        """The mean of the poses that are near to the medoid."""
+        gaps = np.array([self._rotation_distances(pose, poses) for pose in poses])
         typical = int(gaps.sum(1).argmin())
         alike = np.flatnonzero(gaps[typical] < _ALIKE)
         mean = np.mean([self._symmetry.nearest(poses[i], poses[typical]) for i in alike], axis=0)
-        rotation, centre = nearest_rotation(mean), self._hull.centre
+        rotation, centre = nearest_rotation(mean), self._proxy.centre
         return make_pose(rotation, transform_points(mean, centre) - rotation @ centre)
 
 
-def is_ahead(hull: ProxyMesh, pose: np.ndarray) -> bool:
-    """A network answers something for any picture, even a pose around the camera."""
-    return bool(transform_points(pose, hull.centre)[2] > 0.7 * hull.diameter)
+def slide_onto_depth(frame: Frame, proxy: ProxyMesh, pose: np.ndarray) -> np.ndarray:
+    """Move a pose along its line of sight to the measured depth.
 
-
-def slide_onto_depth(frame: Frame, hull: ProxyMesh, pose: np.ndarray) -> np.ndarray:
-    """One picture tells distance poorly, often worse than ICP can mend."""
-    if frame.depth is None:
+    One image tells distance poorly, often by more than ICP can correct.
+    """
+    if not frame.has_depth:
         return pose
-    points = take_view(hull, pose, 100, False).points
-    ratios = np.sort(_depth_ratios(frame.pictures, points, pose))
+    points = take_view(proxy, pose, _SLIDE_POINTS, False).points
+    ratios = np.sort(_depth_ratios(frame.arrays, points, pose))
     if not len(ratios):
         return pose
-    # Points that miss the object mostly read something behind it, so take a near reading.
-    shift = (ratios[len(ratios) * 2 // 5] - 1) * transform_points(pose, hull.centre)
+    shift = (ratios[len(ratios) * _SLIDE_PERCENTILE // 100] - 1) * transform_points(
+        pose, proxy.centre
+    )
     return make_pose(pose[:3, :3], pose[:3, 3] + shift)
 
 
 @kernel
-def _depth_ratios(pictures: FrameArrays, points: np.ndarray, pose: np.ndarray) -> np.ndarray:
+def _depth_ratios(arrays: FrameArrays, points: np.ndarray, pose: np.ndarray) -> np.ndarray:
     """The sensor's depth over each point's own, where there is a reading."""
     ratios = np.empty(len(points))
     for i in range(len(points)):
         point = move(pose, points[i, 0], points[i, 1], points[i, 2])
-        x, y = project(pictures, point)
-        ratios[i] = depth_at(pictures.depth, x, y) / point[2]
+        x, y = project(arrays, point)
+        ratios[i] = depth_at(arrays.depth, x, y) / point[2]
     return ratios[ratios > 0]

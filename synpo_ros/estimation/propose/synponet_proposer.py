@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from synpo_ros.estimation.common.pose_metric import PoseMetric
-from synpo_ros.estimation.common.surface import Surface
 from synpo_ros.estimation.detect.instance_masks import InstanceMask
+from synpo_ros.estimation.propose.proposer import ProposerInputs
 from synpo_ros.estimation.propose.regression import RegressionProposer
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.zoom import Zoom
@@ -28,7 +27,7 @@ class SynpoNetRegressor:
         rgb: np.ndarray,
         camera: Camera,
         zooms: list[Zoom],
-        sighting: InstanceMask | None = None,
+        instance: InstanceMask | None = None,
     ) -> list[np.ndarray]:
         images = [self._variant.network_input(zoom.warp(rgb, camera)) for zoom in zooms]
         outputs = self._network(np.stack(images))
@@ -38,7 +37,6 @@ class SynpoNetRegressor:
         ]
 
 
-def make_proposer(
-    model: Model, settings: Settings, surface: Surface, pose_metric: PoseMetric
-) -> RegressionProposer:
-    return RegressionProposer(model, SynpoNetRegressor(model, settings), surface, pose_metric)
+def make_proposer(inputs: ProposerInputs) -> RegressionProposer:
+    regressor = SynpoNetRegressor(inputs.model, inputs.settings)
+    return RegressionProposer(inputs.model, regressor, inputs.surface, inputs.pose_metric)

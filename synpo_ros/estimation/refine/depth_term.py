@@ -1,21 +1,27 @@
-"""Point-to-plane ICP: what the depth image asks of a pose."""
+"""The depth term of refinement: point-to-plane ICP with projective data association."""
 
 import numpy as np
 
-from synpo_ros.estimation.common.frame_arrays import FrameArrays, depth_at, project
-from synpo_ros.estimation.common.least_squares import add_residual
-from synpo_ros.geometry.vectors import Triple, move, turn
+from synpo_ros.estimation.common.frame_arrays import FrameArrays, back_project, depth_at, project
+from synpo_ros.estimation.common.least_squares import NormalEquations, add_residual, geman_mcclure
+from synpo_ros.estimation.common.view import View
+from synpo_ros.geometry.vectors import Triple, dot, minus, move, row, turn
 from synpo_ros.jit import kernel
 
 # Neighbouring readings err together, so all of them tell as much as this many independent ones.
 _INDEPENDENT = 40.0
+# The search grid spans this share of the reach each way, which keeps its corners within reach.
+_GRID_EXTENT = 0.6
+# Floors under the noise, lest the robust weights discard nearly every point: in pixel widths, and
+# as a share of the reach while readings are sought on a coarse grid.
+_MIN_NOISE_PIXELS, _MIN_NOISE_ON_GRID = 0.3, 0.1
 
 
 @kernel
 def add_depth_term(
-    system: np.ndarray,
-    pictures: FrameArrays,
-    points: np.ndarray,
+    equations: NormalEquations,
+    arrays: FrameArrays,
+    view: View,
     pose: np.ndarray,
     centre: Triple,
     reach: float,
@@ -25,39 +31,34 @@ def add_depth_term(
 
     Readings are sought on a grid of `window` steps each way; 0 takes the one on the point's ray.
     """
-    depth, per_x, per_y = pictures.depth, 1 / pictures.fx, 1 / pictures.fy
-    spacing = 0.6 * reach * pictures.fx / centre[2] / max(window, 1)
-    pairs, count, spread = np.empty((len(points), 7)), 0, 0.0
-    for i in range(len(points)):
-        x, y, z = move(pose, points[i, 0], points[i, 1], points[i, 2])
-        column, row = project(pictures, (x, y, z))
+    depth, intrinsics = arrays.depth, (arrays.fx, arrays.fy, arrays.cx, arrays.cy)
+    points, own_normals, total = view.points, view.normals, len(view.points)
+    spacing = _GRID_EXTENT * reach * arrays.fx / centre[2] / max(window, 1)
+    arms, normals, residuals = np.empty((total, 3)), np.empty((total, 3)), np.empty(total)
+    count, spread = 0, 0.0
+    for i in range(total):
+        point = move(pose, *row(points, i))
+        x, y = project(arrays, point)
         nearest, offset = reach * reach, (0.0, 0.0, 0.0)
         for down in range(-window, window + 1):
-            v = np.rint(row + down * spacing)
+            v = np.rint(y + down * spacing)
             for across in range(-window, window + 1):
-                u = np.rint(column + across * spacing)
-                reading = depth_at(depth, u, v)
-                dx = (u - pictures.cx) * per_x * reading - x
-                dy = (v - pictures.cy) * per_y * reading - y
-                gap = dx * dx + dy * dy + (reading - z) ** 2
-                if gap < nearest:
-                    nearest, offset = gap, (dx, dy, reading - z)
+                u = np.rint(x + across * spacing)
+                gap = minus(back_project(intrinsics, u, v, depth_at(depth, u, v)), point)
+                if dot(gap, gap) < nearest:
+                    nearest, offset = dot(gap, gap), gap
         if nearest < reach * reach:
-            nx, ny, nz = turn(pose, points[i, 3], points[i, 4], points[i, 5])
-            error = nx * offset[0] + ny * offset[1] + nz * offset[2]
-            for k, value in enumerate(
-                (x - centre[0], y - centre[1], z - centre[2], nx, ny, nz, error)
-            ):
-                pairs[count, k] = value
+            normal = turn(pose, *row(own_normals, i))
+            arms[count, 0], arms[count, 1], arms[count, 2] = minus(point, centre)
+            normals[count, 0], normals[count, 1], normals[count, 2] = normal
+            residuals[count] = dot(normal, offset)
+            spread += abs(residuals[count])
             count += 1
-            spread += abs(error)
-    # The spread of the errors is the noise once the pose is right, and wider until then.
-    noise = max(spread / max(count, 1), 0.3 * centre[2] * per_x, 0.1 * reach * (window > 0))
+    # The spread of the residuals is the noise once the pose is right, and wider until then.
+    floor = max(
+        _MIN_NOISE_PIXELS * centre[2] / arrays.fx, _MIN_NOISE_ON_GRID * reach * (window > 0)
+    )
+    noise = max(spread / max(count, 1), floor)
     for i in range(count):
-        error = pairs[i, 6]
-        weight = _INDEPENDENT / len(points) / noise**2 / (1 + (error / (2 * noise)) ** 2) ** 2
-        arm, normal = (
-            (pairs[i, 0], pairs[i, 1], pairs[i, 2]),
-            (pairs[i, 3], pairs[i, 4], pairs[i, 5]),
-        )
-        add_residual(system, arm, normal, error, weight)
+        weight = _INDEPENDENT / total / noise**2 * geman_mcclure(residuals[i], noise)
+        add_residual(equations, row(arms, i), row(normals, i), residuals[i], weight)

@@ -1,90 +1,69 @@
-"""What the colour image asks of a pose: outline and ridgelines should lie on its edges."""
+"""The edge term of refinement: the outline and ridgelines should lie on the image's edges.
+
+Each edge point is matched along its search line. On the outline, histograms of the colours inside
+and outside the silhouette help to choose the match, as in the region modality of M3T.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from synpo_ros.estimation.common.frame_arrays import (
-    FrameArrays,
-    colour_at,
-    depth_at,
-    is_inside,
-    project,
+from synpo_ros.estimation.common.frame_arrays import FrameArrays, project
+from synpo_ros.estimation.common.least_squares import (
+    NormalEquations,
+    add_equations,
+    add_residual,
+    empty_equations,
+    geman_mcclure,
+    marginalise_offset,
 )
-from synpo_ros.estimation.common.least_squares import add_residual, marginalise_offset
 from synpo_ros.estimation.common.silhouette_prior import SilhouettePrior, chance_seen, inside_odds
-from synpo_ros.geometry.vectors import Triple, move
+from synpo_ros.estimation.common.view import EdgePoints
+from synpo_ros.estimation.refine.search_lines import (
+    REACH,
+    SAMPLES,
+    SearchLines,
+    contrast,
+    read_lines,
+    subsample_gap,
+)
+from synpo_ros.geometry.vectors import Triple, minus, move, row
 from synpo_ros.jit import helper, kernel
 
-# Each edge point looks along its normal, at this many samples to either side.
-REACH = 6
-_SAMPLES = 2 * REACH + 1
-_INDEPENDENT = 40.0
-_BINS = 12
-_MISREGISTRATION = 0.0012  # radians
-_INSIDE = 2.5  # pixels of a close-up: where to ask whether an outline is the object's own
+# Neighbouring matches err together, so all of them tell as much as this many independent ones,
+# and less if there are fewer edge points than the second number.
+_INDEPENDENT, _ENOUGH_POINTS = 40.0, 100
+_BINS = 12  # of a colour histogram, for each channel
+# Added to the chances of both sides, so that no one sample outweighs the rest of its line.
+_SIDE_SMOOTHING = 0.25
+_HALF_ODDS_DISTANCE = 3  # samples: a match this far from the model's edge is half as likely
+# Contrast counts only up to a limit, lest bold clutter win. The floor keeps flat lines defined.
+_MAX_CONTRAST, _FLAT_ODDS = 0.25, 1e-4
+_FAINT_CONTRAST = 0.03  # a match with this contrast gets half the weight
+_RIDGE_WEIGHT = 0.5  # relative to the outline: shading moves and hides inner edges
+_MIN_NOISE = 0.4  # sample spacings: no match is more precise
+_MISREGISTRATION = 0.0012  # radians: the usual error between a colour image and its depth
+_INSIDE = 2.5  # pixels of a close-up: how far inside the outline to look for an occluder
 
 
-@kernel
-def read_lines(
-    pictures: FrameArrays, edges: np.ndarray, pose: np.ndarray, step: float, clearance: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The image across each edge point that is in the frame and not covered.
+class EdgeMatches(NamedTuple):
+    """Where the image shows the model's edge points.
 
-    Args:
-        step: Pixels between samples.
-        clearance: A reading nearer than the point by this many metres covers it.
-
-    Returns:
-        (L, 3): the index into `edges`, column and row. (L, samples, 3): colours, going outwards.
+    Attributes:
+        edge_ids: (L,) indices into the `EdgePoints`.
+        pixels: (L, 2), the column and row of each match.
+        weights: (L,) from 0 to 1, low for a faint, ambiguous or covered match.
     """
-    lines, colours = np.empty((len(edges), 3)), np.empty((len(edges), _SAMPLES, 3))
-    rgb, depth, count = pictures.rgb, pictures.depth, 0
-    for i in range(len(edges)):
-        point = move(pose, edges[i, 0], edges[i, 1], edges[i, 2])
-        x, y = project(pictures, point)
-        dx, dy = edges[i, 3] * step, edges[i, 4] * step
-        if not is_inside(rgb, x, y) or 0 < depth_at(depth, x + dx, y + dy) < point[2] - clearance:
-            continue
-        for sample in range(_SAMPLES):
-            colour = colour_at(rgb, x + (sample - REACH) * dx, y + (sample - REACH) * dy)
-            for channel in range(3):
-                colours[count, sample, channel] = colour[channel]
-        lines[count, 0], lines[count, 1], lines[count, 2] = i, x, y
-        count += 1
-    return lines[:count], colours[:count]
 
-
-@helper
-def contrast(colours: np.ndarray, line: int, gap: int) -> float:
-    """Between samples `gap` and `gap + 1`, relative to their brightness as in the pencil filter."""
-    change, brightness = 0.0, 120.0
-    for channel in range(3):
-        inner, outer = colours[line, gap, channel], colours[line, gap + 1, channel]
-        change += abs(outer - inner)
-        brightness += max(inner, outer)
-    return change / brightness
-
-
-@helper
-def _middle(colours: np.ndarray, line: int, gap: int) -> float:
-    """Where the change of colour in and beside a gap is half done.
-
-    `contrast` would not do: it is greater on the dark side, and so makes dark things smaller.
-    """
-    total, moment = 1e-9, 0.0
-    for near in range(gap - 1, gap + 2):
-        change = 0.0
-        for channel in range(3):
-            own = colours[line, gap + 1, channel] - colours[line, gap, channel]
-            change += own * (colours[line, near + 1, channel] - colours[line, near, channel])
-        total += max(change, 0.0)
-        moment += max(change, 0.0) * (near - gap)
-    return gap + moment / total
+    edge_ids: np.ndarray
+    pixels: np.ndarray
+    weights: np.ndarray
 
 
 @helper
 def _bin(colours: np.ndarray, line: int, sample: int) -> int:
+    """The square root, which is below 16, gives dark colours finer bins."""
     index = 0
     for channel in range(3):
         index = index * _BINS + int(math.sqrt(colours[line, sample, channel]) * (_BINS / 16))
@@ -92,67 +71,71 @@ def _bin(colours: np.ndarray, line: int, sample: int) -> int:
 
 
 @kernel
-def _colour_counts(edges: np.ndarray, lines: np.ndarray, colours: np.ndarray) -> np.ndarray:
+def _histograms(edges: EdgePoints, lines: SearchLines) -> tuple[np.ndarray, np.ndarray]:
     """How often each colour occurs just inside the outline, and just outside it."""
-    counts = np.ones((_BINS**3, 2), np.float32)
-    for line in range(len(lines)):
-        if edges[int(lines[line, 0]), 5]:
+    foreground, background = np.ones(_BINS**3, np.float32), np.ones(_BINS**3, np.float32)
+    edge_ids, colours, on_outline = lines.edge_ids, lines.colours, edges.on_outline
+    for line in range(len(edge_ids)):
+        if on_outline[edge_ids[line]]:
             for sample in range(REACH - 1):
-                counts[_bin(colours, line, sample), 0] += 1
-                counts[_bin(colours, line, _SAMPLES - 1 - sample), 1] += 1
-    return counts
+                foreground[_bin(colours, line, sample)] += 1
+                background[_bin(colours, line, SAMPLES - 1 - sample)] += 1
+    return foreground, background
 
 
 @kernel
 def match_edges(
-    pictures: FrameArrays,
-    edges: np.ndarray,
+    arrays: FrameArrays,
+    edges: EdgePoints,
     pose: np.ndarray,
     step: float,
     clearance: float,
-    guide: SilhouettePrior,
-) -> np.ndarray:
-    """(L, 4): the index into `edges`, the column and row of its match, and the match's weight."""
-    lines, colours = read_lines(pictures, edges, pose, step, clearance)
-    counts = _colour_counts(edges, lines, colours)
-    matches, is_guided = np.empty((len(lines), 4)), len(guide.silhouette) > 0
-    strength, odds = np.empty(_SAMPLES - 1), np.empty(_SAMPLES - 1)
-    for line in range(len(lines)):
-        edge = int(lines[line, 0])
-        sides, best, total = 1.0, 1, 0.0
-        x, y, nx, ny = lines[line, 1], lines[line, 2], edges[edge, 3], edges[edge, 4]
-        for gap in range(_SAMPLES - 1):
-            if edges[edge, 5]:
+    prior: SilhouettePrior,
+) -> EdgeMatches:
+    """Find the likeliest image edge on each search line. See `read_lines` for the arguments."""
+    lines = read_lines(arrays, edges, pose, step, clearance)
+    foreground, background = _histograms(edges, lines)
+    edge_ids, middles, colours = lines
+    pixels, weights = np.empty((len(edge_ids), 2)), np.empty(len(edge_ids))
+    strength, odds = np.empty(SAMPLES - 1), np.empty(SAMPLES - 1)
+    has_prior = len(prior.silhouette) > 0
+    for line in range(len(edge_ids)):
+        edge, sides, best, total = edge_ids[line], 1.0, 1, 0.0
+        x, y, on_outline = middles[line, 0], middles[line, 1], edges.on_outline[edge]
+        nx, ny = edges.normals[edge, 0], edges.normals[edge, 1]
+        for gap in range(SAMPLES - 1):
+            if on_outline:
                 # The odds that the samples up to this gap are the object's and the rest are not.
                 colour = _bin(colours, line, gap)
-                inner = counts[colour, 0] / (counts[colour, 0] + counts[colour, 1])
-                sides *= (0.25 + inner) / (1.25 - inner)
-                if is_guided:
+                inner = foreground[colour] / (foreground[colour] + background[colour])
+                sides *= (_SIDE_SMOOTHING + inner) / (1 + _SIDE_SMOOTHING - inner)
+                if has_prior:
                     away = (gap - REACH) * step
-                    sides *= inside_odds(guide, x + away * nx, y + away * ny, step)
+                    sides *= inside_odds(prior, x + away * nx, y + away * ny, step)
             strength[gap] = contrast(colours, line, gap)
-            nearness = 1 / (1 + ((gap + 0.5 - REACH) / 3) ** 2)
-            odds[gap] = sides * nearness * (min(strength[gap], 0.25) ** 2 + 1e-4)
+            proximity = 1 / (1 + ((gap + 0.5 - REACH) / _HALF_ODDS_DISTANCE) ** 2)
+            odds[gap] = sides * proximity * (min(strength[gap], _MAX_CONTRAST) ** 2 + _FLAT_ODDS)
             total += odds[gap]
-            if 0 < gap < _SAMPLES - 2 and odds[gap] >= odds[best]:
+            if 0 < gap < SAMPLES - 2 and odds[gap] >= odds[best]:
                 best = gap
-        best = min(max(round(_middle(colours, line, best)), 1), _SAMPLES - 3)
-        peak, offset = strength[best], (_middle(colours, line, best) + 0.5 - REACH) * step
+        best = min(max(round(subsample_gap(colours, line, best)), 1), SAMPLES - 3)
+        peak, offset = strength[best], (subsample_gap(colours, line, best) + 0.5 - REACH) * step
         certainty = (odds[best - 1] + odds[best] + odds[best + 1]) / total
-        weight = certainty**2 * peak**2 / (peak**2 + 0.03**2) * (1 + edges[edge, 5]) / 2
-        if is_guided:
-            inside = offset - edges[edge, 5] * _INSIDE / guide.placing[0]
-            weight *= chance_seen(guide, x + inside * nx, y + inside * ny)
-        matches[line] = float(edge), x + offset * nx, y + offset * ny, weight
-    return matches
+        weight = certainty**2 * peak**2 / (peak**2 + _FAINT_CONTRAST**2)
+        if has_prior:
+            inside = offset - _INSIDE / prior.scale if on_outline else offset
+            weight *= chance_seen(prior, x + inside * nx, y + inside * ny)
+        pixels[line, 0], pixels[line, 1] = x + offset * nx, y + offset * ny
+        weights[line] = weight if on_outline else _RIDGE_WEIGHT * weight
+    return EdgeMatches(edge_ids, pixels, weights)
 
 
 @kernel
 def add_edge_term(
-    system: np.ndarray,
-    pictures: FrameArrays,
-    edges: np.ndarray,
-    matches: np.ndarray,
+    equations: NormalEquations,
+    arrays: FrameArrays,
+    edges: EdgePoints,
+    matches: EdgeMatches,
     pose: np.ndarray,
     centre: Triple,
     step: float,
@@ -163,30 +146,28 @@ def add_edge_term(
     Colour is never registered to depth exactly, so with depth the matches may all be shifted
     alike. `offset` is that shift in pixels, and is updated in place.
     """
-    pulls, spread, total = np.empty((len(matches), 8)), 0.0, 1e-9
-    for i in range(len(matches)):
-        edge = int(matches[i, 0])
-        x, y, z = move(pose, edges[edge, 0], edges[edge, 1], edges[edge, 2])
-        column, row = project(pictures, (x, y, z))
-        nx, ny = edges[edge, 3], edges[edge, 4]
-        error = nx * (matches[i, 1] - column) + ny * (matches[i, 2] - row)
-        gx, gy = nx * pictures.fx / z, ny * pictures.fy / z
-        gz, misfit = -(gx * x + gy * y) / z, abs(error - nx * offset[0] - ny * offset[1])
-        arm = x - centre[0], y - centre[1], z - centre[2]
-        for k, value in enumerate((*arm, gx, gy, gz, error, misfit)):
-            pulls[i, k] = value
-        spread += matches[i, 3] * misfit
-        total += matches[i, 3]
-    noise, own = max(spread / total, 0.4 * step), np.zeros((6, 7))
-    for i in range(len(matches)):
-        weight = _INDEPENDENT / max(len(edges), 100) * matches[i, 3] / noise**2
-        weight /= (1 + (pulls[i, 7] / (2 * noise)) ** 2) ** 2
-        arm, along = (
-            (pulls[i, 0], pulls[i, 1], pulls[i, 2]),
-            (pulls[i, 3], pulls[i, 4], pulls[i, 5]),
-        )
-        add_residual(own, arm, along, pulls[i, 6], weight)
-    if len(pictures.depth):
+    edge_ids, pixels, weights = matches
+    points, normals, count = edges.points, edges.normals, len(edge_ids)
+    arms, gradients = np.empty((count, 3)), np.empty((count, 3))
+    residuals, misfits, spread, total = np.empty(count), np.empty(count), 0.0, 1e-9
+    for i in range(count):
+        x, y, z = move(pose, *row(points, edge_ids[i]))
+        u, v = project(arrays, (x, y, z))
+        nx, ny = normals[edge_ids[i], 0], normals[edge_ids[i], 1]
+        residuals[i] = nx * (pixels[i, 0] - u) + ny * (pixels[i, 1] - v)
+        misfits[i] = abs(residuals[i] - nx * offset[0] - ny * offset[1])
+        # How many pixels the point moves along the normal for each metre in x, y and z.
+        gx, gy = nx * arrays.fx / z, ny * arrays.fy / z
+        gradients[i, 0], gradients[i, 1], gradients[i, 2] = gx, gy, -(gx * x + gy * y) / z
+        arms[i, 0], arms[i, 1], arms[i, 2] = minus((x, y, z), centre)
+        spread += weights[i] * misfits[i]
+        total += weights[i]
+    noise, own = max(spread / total, _MIN_NOISE * step), empty_equations()
+    for i in range(count):
+        weight = _INDEPENDENT / max(len(points), _ENOUGH_POINTS) * weights[i] / noise**2
+        weight *= geman_mcclure(misfits[i], noise)
+        add_residual(own, row(arms, i), row(gradients, i), residuals[i], weight)
+    if arrays.has_depth:
         across, down = marginalise_offset(own, _MISREGISTRATION * centre[2])
-        offset[0], offset[1] = across * pictures.fx / centre[2], down * pictures.fy / centre[2]
-    system += own
+        offset[0], offset[1] = across * arrays.fx / centre[2], down * arrays.fy / centre[2]
+    add_equations(equations, own)

@@ -1,17 +1,18 @@
-"""The one refiner: a depth term and an edge term on the surface that is visible."""
+"""Coarse-to-fine Gauss-Newton refinement, with a depth term and an edge term."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from synpo_ros.estimation.common.frame_arrays import FrameArrays, depth_tolerance, project, shifted
-from synpo_ros.estimation.common.least_squares import damped_system, take_step
+from synpo_ros.estimation.common.least_squares import NormalEquations, damped_equations, take_step
 from synpo_ros.estimation.common.silhouette_prior import NO_PRIOR, SilhouettePrior, chance_seen
 from synpo_ros.estimation.common.surface import ProxyMesh, Surface
-from synpo_ros.estimation.common.view import View, take_view
+from synpo_ros.estimation.common.view import EdgePoints, View, take_view
 from synpo_ros.estimation.refine.depth_term import add_depth_term
-from synpo_ros.estimation.refine.edge_term import REACH, add_edge_term, match_edges
-from synpo_ros.geometry.vectors import move
+from synpo_ros.estimation.refine.edge_term import add_edge_term, match_edges
+from synpo_ros.estimation.refine.search_lines import sample_spacing
+from synpo_ros.geometry.vectors import move, row
 from synpo_ros.jit import kernel
 
 
@@ -19,7 +20,7 @@ class Stage(NamedTuple):
     """Some Gauss-Newton steps on one view. Visibility is found anew for each stage.
 
     Attributes:
-        fine: Whether the fine hull is drawn.
+        fine: Whether the fine mesh is drawn, rather than the rough one.
         points: How many surface points.
         depth_reach: How far a reading may be from its point, in diameters.
         window: See `add_depth_term`.
@@ -35,90 +36,106 @@ class Stage(NamedTuple):
     rounds: int
 
 
-APPROACH = (
-    Stage(False, 100, 0.2, 2, 0.0, 2),
-    Stage(False, 100, 0.14, 2, 0.0, 2),
-    Stage(False, 150, 0.08, 1, 0.08, 2),
+# Each stage reaches less far than the one before. Edges join only once depth has come near.
+COARSE_STAGES = (
+    Stage(fine=False, points=100, depth_reach=0.2, window=2, edge_reach=0.0, rounds=2),
+    Stage(fine=False, points=100, depth_reach=0.14, window=2, edge_reach=0.0, rounds=2),
+    Stage(fine=False, points=150, depth_reach=0.08, window=1, edge_reach=0.08, rounds=2),
 )
-APPROACH_WITHOUT_DEPTH = tuple(Stage(False, 100, 0.0, 0, reach, 3) for reach in (0.11, 0.06))
-SETTLE = (Stage(True, 300, 0.04, 0, 0.04, 2),)
-_NEAR_SEEN = 7.0  # pixels of a close-up
+COARSE_STAGES_WITHOUT_DEPTH = (
+    Stage(fine=False, points=100, depth_reach=0.0, window=0, edge_reach=0.11, rounds=3),
+    Stage(fine=False, points=100, depth_reach=0.0, window=0, edge_reach=0.06, rounds=3),
+)
+FINE_STAGES = (Stage(fine=True, points=300, depth_reach=0.04, window=0, edge_reach=0.04, rounds=2),)
+
+_STEPS_PER_ROUND = 2  # matching costs more than a step, and the second step updates the weights
+_CONVERGED = 1.0  # standard deviations moved in a round
+_MIN_REACH = 2  # depth tolerances: a shorter reach would lose good readings of a distant object
+_OCCLUDER_MARGIN = 0.05  # diameters beyond the reach: a reading this far in front covers an edge
+# A point counts as uncovered if the network gives the object this chance within this many pixels
+# of a close-up. Both are generous, because the pose is still off.
+_MIN_CHANCE_SEEN, _NEAR_SEEN = 0.2, 7.0
 
 
 class Fit(NamedTuple):
-    """A refined pose, the view it was last fitted on, and that step's (6, 7) system.
+    """A refined pose, with the view and the equations of its last step.
 
     `offset` is how many pixels the colour image seems to be from the depth, across and down.
     """
 
     pose: np.ndarray
     view: View
-    system: np.ndarray
+    equations: NormalEquations
     offset: np.ndarray
 
 
 @kernel
-def edge_step(pictures: FrameArrays, distance: float, reach: float) -> float:
-    """Pixels between the samples of a line that reaches `reach` metres at that distance."""
-    return max(reach * pictures.fx / distance / REACH, 1.0)
+def _uncovered(
+    arrays: FrameArrays, points: np.ndarray, pose: np.ndarray, prior: SilhouettePrior
+) -> np.ndarray:
+    """Which of the points appear near where the network sees the object."""
+    kept, reach = np.zeros(len(points), np.bool_), _NEAR_SEEN / prior.scale
+    for i in range(len(points)):
+        x, y = project(arrays, move(pose, *row(points, i)))
+        for across, down in (0.0, 0.0), (reach, 0.0), (-reach, 0.0), (0.0, reach), (0.0, -reach):
+            kept[i] |= chance_seen(prior, x + across, y + down) > _MIN_CHANCE_SEEN
+    return kept
 
 
 @kernel
-def _uncovered(
-    pictures: FrameArrays, samples: np.ndarray, pose: np.ndarray, guide: SilhouettePrior
-) -> np.ndarray:
-    """The rows of `samples` whose points appear near where the network sees the object."""
-    kept, reach = np.zeros(len(samples), np.bool_), _NEAR_SEEN / guide.placing[0]
-    for i in range(len(samples)):
-        x, y = project(pictures, move(pose, samples[i, 0], samples[i, 1], samples[i, 2]))
-        for across, down in (0.0, 0.0), (reach, 0.0), (-reach, 0.0), (0.0, reach), (0.0, -reach):
-            kept[i] |= chance_seen(guide, x + across, y + down) > 0.2
-    return samples[kept]
+def _uncovered_view(
+    arrays: FrameArrays, view: View, pose: np.ndarray, prior: SilhouettePrior
+) -> View:
+    points, normals, on_outline = view.edges
+    kept = _uncovered(arrays, points, pose, prior)
+    edges = EdgePoints(points[kept], normals[kept], on_outline[kept])
+    kept = _uncovered(arrays, view.points, pose, prior)
+    return View(view.points[kept], view.normals[kept], edges, view.area)
 
 
 @kernel
 def _run_stage(
-    pictures: FrameArrays,
-    hull: ProxyMesh,
+    arrays: FrameArrays,
+    proxy: ProxyMesh,
     pose: np.ndarray,
     stage: Stage,
-    guide: SilhouettePrior,
+    prior: SilhouettePrior,
     offset: np.ndarray,
-) -> tuple[View, np.ndarray]:
-    view = take_view(hull, pose, stage.points, stage.edge_reach > 0)
-    if len(guide.silhouette):
-        points = _uncovered(pictures, view.points, pose, guide)
-        view = View(points, _uncovered(pictures, view.edges, pose, guide), view.area)
-    size, system = hull.diameter, damped_system(hull.diameter)
+) -> tuple[View, NormalEquations]:
+    view = take_view(proxy, pose, stage.points, stage.edge_reach > 0)
+    if len(prior.silhouette):
+        view = _uncovered_view(arrays, view, pose, prior)
+    size, equations = proxy.diameter, damped_equations(proxy.diameter)
     for _ in range(stage.rounds if len(view.points) else 0):
-        distance = move(pose, hull.centre[0], hull.centre[1], hull.centre[2])[2]
-        reach = max(stage.depth_reach * size, 2 * depth_tolerance(pictures, distance, size))
-        step = edge_step(pictures, distance, stage.edge_reach * size)
+        distance = move(pose, proxy.centre[0], proxy.centre[1], proxy.centre[2])[2]
+        reach = max(stage.depth_reach * size, _MIN_REACH * depth_tolerance(arrays, distance, size))
+        step = sample_spacing(arrays, distance, stage.edge_reach * size)
         matches = match_edges(
-            shifted(pictures, offset), view.edges, pose, step, reach + 0.05 * size, guide
+            shifted(arrays, offset), view.edges, pose, step, reach + _OCCLUDER_MARGIN * size, prior
         )
         moved = 0.0
-        for _ in range(2):
-            centre = move(pose, hull.centre[0], hull.centre[1], hull.centre[2])
-            system = damped_system(size)
-            if len(pictures.depth):
-                add_depth_term(system, pictures, view.points, pose, centre, reach, stage.window)
-            add_edge_term(system, pictures, view.edges, matches, pose, centre, step, offset)
-            moved += take_step(system, pose, centre)
-        if moved < 1.0:
+        for _ in range(_STEPS_PER_ROUND):
+            centre = move(pose, proxy.centre[0], proxy.centre[1], proxy.centre[2])
+            equations = damped_equations(size)
+            if arrays.has_depth:
+                add_depth_term(equations, arrays, view, pose, centre, reach, stage.window)
+            add_edge_term(equations, arrays, view.edges, matches, pose, centre, step, offset)
+            moved += take_step(equations, pose, centre)
+        if moved < _CONVERGED:
             break
-    return view, system
+    return view, equations
 
 
 def refine(
-    pictures: FrameArrays,
+    arrays: FrameArrays,
     surface: Surface,
     pose: np.ndarray,
     stages: tuple[Stage, ...],
-    guide: SilhouettePrior = NO_PRIOR,
+    prior: SilhouettePrior = NO_PRIOR,
 ) -> Fit:
+    """Run the stages in turn, on a copy of `pose`."""
     pose, offset = np.array(pose, np.float64, order="C"), np.zeros(2)
     for stage in stages:
-        hull = surface.fine if stage.fine else surface.rough
-        view, system = _run_stage(pictures, hull, pose, stage, guide, offset)
-    return Fit(pose, view, system, offset)
+        proxy = surface.fine if stage.fine else surface.rough
+        view, equations = _run_stage(arrays, proxy, pose, stage, prior, offset)
+    return Fit(pose, view, equations, offset)

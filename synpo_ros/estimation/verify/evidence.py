@@ -16,8 +16,9 @@ from synpo_ros.estimation.common.frame_arrays import (
 )
 from synpo_ros.estimation.common.silhouette_prior import SilhouettePrior, silhouette_at
 from synpo_ros.estimation.common.surface import Paint
-from synpo_ros.estimation.refine.edge_term import REACH, contrast, read_lines
-from synpo_ros.estimation.refine.refinement import Fit, edge_step
+from synpo_ros.estimation.common.view import ShownPoints, View
+from synpo_ros.estimation.refine.refinement import Fit
+from synpo_ros.estimation.refine.search_lines import REACH, contrast, read_lines, sample_spacing
 from synpo_ros.geometry.vectors import move, turn
 from synpo_ros.jit import helper, kernel
 
@@ -58,22 +59,23 @@ class EdgeEvidence(NamedTuple):
 
 @kernel
 def weigh_depth(
-    pictures: FrameArrays, points: np.ndarray, pose: np.ndarray, diameter: float
-) -> tuple[DepthEvidence, np.ndarray]:
-    """The evidence, and (N, 3) for the points that the frame shows: index, column and row."""
-    shown, count = np.empty((len(points), 3)), 0
+    arrays: FrameArrays, view: View, pose: np.ndarray, diameter: float
+) -> tuple[DepthEvidence, ShownPoints]:
+    """The evidence, and the points that the frame shows."""
+    points, normals = view.points, view.normals
+    indices, pixels, count = np.empty(len(points), np.int64), np.empty((len(points), 2)), 0
     visible, read, uncovered, closeness, through, buried = 0, 0, 0, 0.0, 0.0, 0
     for i in range(len(points)):
         x, y, z = move(pose, points[i, 0], points[i, 1], points[i, 2])
-        column, row = project(pictures, (x, y, z))
-        if not is_inside(pictures.rgb, column, row):
+        column, row = project(arrays, (x, y, z))
+        if not is_inside(arrays.rgb, column, row):
             continue
-        reading, error = depth_at(pictures.depth, column, row), 0.0
+        reading, error = depth_at(arrays.depth, column, row), 0.0
         if reading > 0:
-            nx, ny, nz = turn(pose, points[i, 3], points[i, 4], points[i, 5])
+            nx, ny, nz = turn(pose, normals[i, 0], normals[i, 1], normals[i, 2])
             # A surface seen aslant moves far along the ray for a small error across it.
             facing = max(abs(nx * x + ny * y + nz * z) / z, 0.3)
-            error = (reading - z) * facing / depth_tolerance(pictures, z, diameter)
+            error = (reading - z) * facing / depth_tolerance(arrays, z, diameter)
             read += 1
             through += min(max(error - 1.5, 0.0), 1.0)
             buried += error < -1.5 and z - reading < 0.1 * diameter
@@ -81,14 +83,14 @@ def weigh_depth(
                 uncovered += 1
                 closeness += 1 / (1 + error * error) ** 2
         visible += error > -1.5
-        if abs(error) < 1.5 and (reading > 0 or not len(pictures.depth)):
-            shown[count, 0], shown[count, 1], shown[count, 2] = i, column, row
+        if abs(error) < 1.5 and (reading > 0 or not arrays.has_depth):
+            indices[count], pixels[count, 0], pixels[count, 1] = i, column, row
             count += 1
     total, read = max(len(points), 1), max(read, 1)
     evidence = DepthEvidence(
         visible / total, count / total, closeness / max(uncovered, 1), through / read, buried / read
     )
-    return evidence, shown[:count]
+    return evidence, ShownPoints(indices[:count], pixels[:count])
 
 
 @helper
@@ -102,15 +104,15 @@ def _step_in_depth(depth: np.ndarray, x: float, y: float, dx: float, dy: float) 
 
 
 @kernel
-def weigh_edges(pictures: FrameArrays, fit: Fit, distance: float, diameter: float) -> EdgeEvidence:
-    tolerance = depth_tolerance(pictures, distance, diameter)
+def weigh_edges(arrays: FrameArrays, fit: Fit, distance: float, diameter: float) -> EdgeEvidence:
+    tolerance = depth_tolerance(arrays, distance, diameter)
     pose, view, _, offset = fit
-    step, edges = edge_step(pictures, distance, 0.06 * diameter), view.edges
+    step, edges = sample_spacing(arrays, distance, 0.06 * diameter), view.edges
     clearance = 2 * tolerance + 0.03 * diameter
-    lines, colours = read_lines(shifted(pictures, offset), edges, pose, step, clearance)
-    stride = max(0.045 * diameter * pictures.fx / distance, 3.0)
+    edge_ids, pixels, colours = read_lines(shifted(arrays, offset), edges, pose, step, clearance)
+    stride = max(0.045 * diameter * arrays.fx / distance, 3.0)
     outline, stepped, drawn, missing, ridges, ridge_count = 0, 0.0, 0.0, 0.0, 0.0, 0
-    for line in range(len(lines)):
+    for line in range(len(edge_ids)):
         on, inside, outside = 0.0, 0.0, 0.0
         for gap in range(REACH - 2, REACH + 2):
             on = max(on, contrast(colours, line, gap))
@@ -121,15 +123,15 @@ def weigh_edges(pictures: FrameArrays, fit: Fit, distance: float, diameter: floa
         # one side only does not hide it.
         around = math.sqrt(inside * outside) / (REACH - 2)
         edge = on * on / (on * on + (2.5 * around + 0.015) ** 2)
-        index = int(lines[line, 0])
-        if not edges[index, 5]:
+        index = edge_ids[line]
+        if not edges.on_outline[index]:
             ridges += edge - 0.4
             ridge_count += 1
             continue
-        dx, dy = edges[index, 3] * stride, edges[index, 4] * stride
-        x, y = lines[line, 1] - offset[0], lines[line, 2] - offset[1]
-        jump = _step_in_depth(pictures.depth, x, y, dx, dy) / tolerance
-        jump = min(max(jump - 0.7, 0.0), 1.0) if len(pictures.depth) else 0.0
+        dx, dy = edges.normals[index, 0] * stride, edges.normals[index, 1] * stride
+        x, y = pixels[line, 0] - offset[0], pixels[line, 1] - offset[1]
+        jump = _step_in_depth(arrays.depth, x, y, dx, dy) / tolerance
+        jump = min(max(jump - 0.7, 0.0), 1.0) if arrays.has_depth else 0.0
         outline += 1
         stepped += jump
         drawn += edge
@@ -145,34 +147,40 @@ def weigh_edges(pictures: FrameArrays, fit: Fit, distance: float, diameter: floa
 
 
 @kernel
-def weigh_silhouette(pictures: FrameArrays, fit: Fit, guide: SilhouettePrior) -> float:
+def weigh_silhouette(arrays: FrameArrays, fit: Fit, prior: SilhouettePrior) -> float:
     """How much likelier the network finds the object just inside the outline than just outside."""
     pose, view, _, _ = fit
-    total, count, reach = 0.0, 8, 1.5 / guide.placing[0]
-    for edge in view.edges:
-        if edge[5]:
-            x, y = project(pictures, move(pose, edge[0], edge[1], edge[2]))
+    total, count, reach = 0.0, 8, 1.5 / prior.scale
+    points, normals, on_outline = view.edges
+    for i in range(len(points)):
+        if on_outline[i]:
+            x, y = project(arrays, move(pose, points[i, 0], points[i, 1], points[i, 2]))
             for side in -1, 1:
-                logit = silhouette_at(guide, x + side * reach * edge[3], y + side * reach * edge[4])
-                total -= is_inside(pictures.rgb, x, y) * side / (1 + math.exp(-logit))
+                logit = silhouette_at(
+                    prior, x + side * reach * normals[i, 0], y + side * reach * normals[i, 1]
+                )
+                total -= is_inside(arrays.rgb, x, y) * side / (1 + math.exp(-logit))
             count += 1
     return total / count
 
 
 @kernel
-def weigh_colour(rgb: np.ndarray, paint: Paint, fit: Fit, shown: np.ndarray) -> tuple[float, float]:
+def weigh_colour(
+    rgb: np.ndarray, paint: Paint, fit: Fit, shown: ShownPoints
+) -> tuple[float, float]:
     """How well the pattern of colours correlates, and how far the mean hue is off."""
-    if not len(paint.colours) or len(shown) < 4:
+    indices, pixels = shown
+    if not len(paint.colours) or len(indices) < 4:
         return 0.0, 0.0
-    both, means = np.empty((len(shown), 2, 3)), np.zeros((2, 3))
+    both, means = np.empty((len(indices), 2, 3)), np.zeros((2, 3))
     _, view, _, offset = fit
-    box, shape, points = paint.box, paint.colours.shape, view.points
-    for i in range(len(shown)):
-        point = int(shown[i, 0])
-        x = min(max(int((points[point, 0] - box[0]) / box[3]), 0), shape[0] - 1)
-        y = min(max(int((points[point, 1] - box[1]) / box[3]), 0), shape[1] - 1)
-        z = min(max(int((points[point, 2] - box[2]) / box[3]), 0), shape[2] - 1)
-        seen = colour_at(rgb, shown[i, 1] + offset[0], shown[i, 2] + offset[1])
+    corner, shape, points = paint.corner, paint.colours.shape, view.points
+    for i in range(len(indices)):
+        point = indices[i]
+        x = min(max(int((points[point, 0] - corner[0]) / paint.voxel_size), 0), shape[0] - 1)
+        y = min(max(int((points[point, 1] - corner[1]) / paint.voxel_size), 0), shape[1] - 1)
+        z = min(max(int((points[point, 2] - corner[2]) / paint.voxel_size), 0), shape[2] - 1)
+        seen = colour_at(rgb, pixels[i, 0] + offset[0], pixels[i, 1] + offset[1])
         for channel in range(3):
             both[i, 0, channel] = math.log(paint.colours[x, y, z, channel] + 20.0)
             both[i, 1, channel] = math.log(seen[channel] + 20.0)
@@ -181,15 +189,15 @@ def weigh_colour(rgb: np.ndarray, paint: Paint, fit: Fit, shown: np.ndarray) -> 
             brightness = (both[i, side, 0] + both[i, side, 1] + both[i, side, 2]) / 3
             for channel in range(3):
                 both[i, side, channel] -= 0.6 * brightness
-                means[side, channel] += both[i, side, channel] / len(shown)
+                means[side, channel] += both[i, side, channel] / len(indices)
     shared, expected, observed, hue = 0.0, 0.0, 0.0, 0.0
     exposure = (means[0].sum() - means[1].sum()) / 3
     for channel in range(3):
         hue += (means[0, channel] - means[1, channel] - 0.75 * exposure) ** 2
-        for i in range(len(shown)):
+        for i in range(len(indices)):
             a, b = both[i, 0, channel] - means[0, channel], both[i, 1, channel] - means[1, channel]
             shared, expected, observed = shared + a * b, expected + a * a, observed + b * b
     # A plain surface has no pattern to agree or to disagree with.
-    floor = 3 * len(shown) * 0.1**2
+    floor = 3 * len(indices) * 0.1**2
     correlation = shared / math.sqrt((expected + 1e-9) * (observed + floor / 10))
     return (correlation - 0.4) * expected / (expected + floor), min(math.sqrt(hue), 1.0)

@@ -13,26 +13,28 @@ class PaintVariants:
     """The paint of a model, and those of the `others` that differ from it in nothing else."""
 
     def __init__(self, model: Model, others: Iterable[Model]) -> None:
-        twins = [model, *(other for other in others if _is_twin(model, other))]
-        self._paints = np.array([_look(each.info["paint"]) for each in twins if twins[1:]])
+        variants = [model, *(other for other in others if _is_variant(model, other))]
+        self._paints = np.array(
+            [_colour_feature(each.info["paint"]) for each in variants if variants[1:]]
+        )
 
     def prefer_another(self, rgb: np.ndarray, pixels: np.ndarray) -> bool:
-        """Whether the colour at these (N, 2) pixels is nearer to a twin's paint."""
+        """Whether the colour at these (N, 2) pixels is nearer to another variant's paint."""
         if not (len(self._paints) and len(pixels)):
             return False
         columns, rows = pixels.astype(int).T
-        seen = _look(np.median(rgb[rows, columns], axis=0))
+        seen = _colour_feature(np.median(rgb[rows, columns], axis=0))
         return bool(np.linalg.norm(self._paints - seen, axis=1).argmin())
 
 
-def _look(colour: np.ndarray) -> np.ndarray:
+def _colour_feature(colour: np.ndarray) -> np.ndarray:
     """Hue counts most: CAD paint is purer than any real one, and light changes the brightness."""
     level = np.mean(colour)
     tint = np.subtract(colour, level)
     return np.append(tint / (np.linalg.norm(tint) + 0.25 * level + 20), 0.2 * np.log(level + 20))
 
 
-def _is_twin(model: Model, other: Model) -> bool:
+def _is_variant(model: Model, other: Model) -> bool:
     own, theirs = model.mesh.vertices, other.mesh.vertices
     return (
         other is not model

@@ -3,7 +3,6 @@
 import numpy as np
 
 from synpo_ros.estimation.hypothesis_groups import HypothesisGroup
-from synpo_ros.estimation.verify.scoring import MEANS
 
 # Errors that no fit can see, such as depth that is slightly misregistered: in pixels at the
 # object's distance, for a shift and for a turn of its rim.
@@ -23,23 +22,23 @@ def moved_covariance(covariance: np.ndarray, offset: np.ndarray) -> np.ndarray:
     return (moved + moved.T) / 2
 
 
-def pose_covariance(contest: HypothesisGroup, pose: np.ndarray, focal: float) -> np.ndarray:
-    """6x6, as `Detection` has it, for `pose`: the winner's own or a symmetric one."""
-    candidate = contest.winner
-    model, pixel = candidate.target.model, candidate.centre[2] / focal
-    shift, turn = _UNSEEN_SHIFT * pixel, _UNSEEN_TURN * pixel * 2 / candidate.target.diameter
-    covariance = np.linalg.inv(candidate.fit.system[:, :6]) + np.diag(
+def pose_covariance(group: HypothesisGroup, pose: np.ndarray, focal: float) -> np.ndarray:
+    """The 6x6 covariance for a `Detection`. `pose` is the winner's, or symmetric to it."""
+    candidate = group.winner
+    model, pixel = candidate.obj.model, candidate.centre[2] / focal
+    shift, turn = _UNSEEN_SHIFT * pixel, _UNSEEN_TURN * pixel * 2 / candidate.obj.diameter
+    covariance = np.linalg.inv(candidate.fit.equations.information) + np.diag(
         [shift**2] * 3 + [turn**2] * 3
     )
-    covariance *= candidate.target.covariance_scales[candidate.means]
-    if "depth" not in MEANS[candidate.means]:
+    covariance *= candidate.obj.covariance_scales[candidate.means]
+    if not candidate.has_depth:
         covariance[:3, :3] += _UNSEEN_SCALE**2 * np.outer(candidate.centre, candidate.centre)
         covariance[:3, :3] += (_UNSEEN_DRIFT * candidate.centre[2]) ** 2 * np.eye(3)
         covariance[3:, 3:] += _UNSEEN_TILT**2 * np.eye(3)
     # A mesh's facets seem to hold a turn that the round part leaves free.
     for axis in model.symmetry.axes @ pose[:3, :3].T:
         covariance[3:, 3:] += _FREE_TURN * np.outer(axis, axis)
-    if spin := candidate.target.spin:
+    if spin := candidate.obj.spin:
         axis = pose[:3, :3] @ spin.axes[0]
-        covariance[3:, 3:] += contest.spin_variance * np.outer(axis, axis)
+        covariance[3:, 3:] += group.spin_variance * np.outer(axis, axis)
     return moved_covariance(covariance, pose[:3, 3] - candidate.centre)
