@@ -26,8 +26,9 @@ from synpo_ros.geometry.mesh_files import load_mesh
 from synpo_ros.geometry.symmetry.group import about_point, turns_about
 from synpo_ros.geometry.transforms import invert, make_pose, rotation_angle, transform_points
 from synpo_ros.rendering.overlay import contact_sheet, draw_poses
+from synpo_ros.sensors.file_pairing import find_images
 from synpo_ros.sensors.image_files import write_image
-from synpo_ros.sensors.recordings import find_images, image_frames
+from synpo_ros.sensors.recordings import image_frames
 from synpo_ros.settings import TrainSettings
 
 Shot = tuple[np.ndarray, Camera, np.ndarray | None]

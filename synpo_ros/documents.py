@@ -1,9 +1,10 @@
-"""Small YAML and JSON files, read without running code or guessing types."""
+"""Small YAML, JSON and OpenCV XML files, read without running code or guessing types."""
 
 import json
 import math
 import re
 from typing import Any
+from xml.etree import ElementTree
 
 import yaml
 
@@ -23,8 +24,10 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def parse_document(text: str, source: str) -> Any:
-    """Nested dicts and lists of strings, from YAML (its first document, OpenCV's too) or JSON."""
+    """Parse YAML (its first document), JSON or XML into nested dicts and lists of strings."""
     try:
+        if text.lstrip().startswith("<"):
+            return _xml_value(ElementTree.fromstring(text.lstrip()))
         if re.match(r'\s*(\[\s*)?\{\s*"', text):  # YAML would refuse JSON's tabs
             return json.loads(
                 text, object_pairs_hook=_unique, parse_float=str, parse_int=str, parse_constant=str
@@ -34,17 +37,29 @@ def parse_document(text: str, source: str) -> Any:
         return next(yaml.load_all(text, _TextLoader), None)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise SynpoError(f"{source}{line}: {error.problem}") from error
+        raise SynpoError(f"{source}{line} is not valid YAML: {error.problem}") from error
+    except ElementTree.ParseError as error:
+        raise SynpoError(f"{source} is not valid UTF-8 XML: {one_line(error)}") from error
     except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
         raise SynpoError(f"{source} is not valid UTF-8 YAML or JSON: {one_line(error)}") from error
 
 
 def parse_number(value: object, name: str) -> float:
-    """A value of `parse_document`, or a typed one, as a finite number. `name` says where it is."""
+    """Convert text to a finite number. The error for any other value starts with `name`."""
     if isinstance(value, str) and _NUMBER.fullmatch(value.strip()) and math.isfinite(float(value)):
         return float(value)
     shown = repr(value[:40]) if isinstance(value, str) else "no single number"
     raise SynpoError(f"{name} holds {shown}, where a number such as 0.25 or 615.3 belongs")
+
+
+def _xml_value(element: ElementTree.Element) -> Any:
+    """OpenCV separates the numbers of a list by spaces, and tags other list items with `_`."""
+    if len(element) == 0:
+        words = (element.text or "").replace('"', "").split()
+        return words[0] if len(words) == 1 else words
+    if element[0].tag == "_":
+        return [_xml_value(child) for child in element]
+    return _unique([(child.tag, _xml_value(child)) for child in element])
 
 
 def _unique(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:

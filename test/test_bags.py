@@ -5,7 +5,8 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from bag_writing import DEPTH, INFO, frame_messages, write_bag
+from bag_writing import DEPTH, INFO, RGB, frame_messages, write_bag
+from driver_messages import image_fields, info_fields
 
 from synpo_ros import SynpoError
 from synpo_ros.sensors.bags import BagSettings, bag_frames
@@ -80,3 +81,63 @@ def test_a_missing_or_damaged_bag_is_refused(tmp_path, storage):
     for path in (file, file.parent, tmp_path, tmp_path / "none"):
         with pytest.raises(SynpoError, match="cannot read the bag"):
             read(path)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_depth_is_found_by_its_encoding_whatever_its_topic_is_called(tmp_path, compressed):
+    def renamed(topic):
+        topic = topic.replace(DEPTH, "/oak/stereo/image_raw").replace(RGB, "/oak/rgb/image_rect")
+        return topic.replace(INFO, "/oak/rgb/camera_info")
+
+    grey = image_fields(PICTURE[..., 0], "mono8")
+    infrared = image_fields(PICTURE[..., 0].astype(np.uint16), "16UC1")
+    others = [("/oak/left/image_raw", "Image", 10, grey), ("/oak/ir/image", "Image", 10, infrared)]
+    messages = [(renamed(topic), *rest) for topic, *rest in recording(compressed=compressed)]
+    frames = read(write_bag(tmp_path / "bag", others + messages))
+    assert [frame.depth[0, 0] for frame in frames] == pytest.approx([10, 11, 1])
+
+
+def test_colour_on_a_topic_that_says_depth_is_still_colour(tmp_path):
+    messages = [(topic.replace("/cam/color", "/depth_cam"), *rest) for topic, *rest in recording()]
+    assert all((frame.rgb == PICTURE).all() for frame in read(write_bag(tmp_path / "b", messages)))
+
+
+@pytest.mark.parametrize(("name", "rectified"), [("image_rect", True), ("image_rect_raw", False)])
+def test_a_rectified_topic_is_not_undistorted_again(tmp_path, name, rectified):
+    lens = info_fields(CAMERA.K, 32, 24, d=(0.2, 0, 0, 0, 0))
+    colour = f"/cam/color/{name}", "Image", 1, image_fields(PICTURE, "rgb8")
+    (frame,) = read(write_bag(tmp_path / "bag", [colour, (INFO, "CameraInfo", 0, lens)]))
+    assert (frame.camera.distortion is None) == rectified
+
+
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
+@pytest.mark.parametrize("metadata", [None, "", "reindexed"])
+def test_a_bag_without_usable_metadata_is_read(tmp_path, caplog, storage, metadata):
+    file = write_bag(tmp_path / "bag", recording(), storage) / "metadata.yaml"
+    nameless = file.read_text().replace(f"identifier: {storage.lower()}", 'identifier: ""')
+    file.unlink() if metadata is None else file.write_text(metadata and nameless)
+    assert [frame.stamp for frame in read(file.parent)] == [10, 11, 1]
+    assert not caplog.records
+
+
+def test_a_cut_off_file_costs_only_its_own_frames_and_says_how_to_recover_them(tmp_path, caplog):
+    (tmp_path / "split").mkdir()
+    for number in (9, 10, 11):
+        whole = write_bag(tmp_path / "b" / str(number), recording([number])) / f"{number}.mcap"
+        kept = whole.read_bytes()[: -100 if number == 11 else None]
+        (tmp_path / "split" / f"bag_{number}.mcap").write_bytes(kept)
+    assert [frame.stamp for frame in read(tmp_path / "split")] == [9, 10]
+    assert "mcap recover" in caplog.text and "bag_11.mcap" in caplog.text
+    with pytest.raises(SynpoError, match=r"mcap recover \S+bag_11.mcap -o"):
+        read(tmp_path / "split" / "bag_11.mcap")
+
+
+def test_a_bad_message_costs_only_its_frame(tmp_path, caplog):
+    messages = recording([1, 2, 3, 4], compressed=True)
+    messages[0][3]["data"] = messages[0][3]["data"][:500]
+    bag = write_bag(tmp_path / "bag", messages, "SQLITE3")
+    with closing(sqlite3.connect(next(bag.glob("*.db3")))) as database, database:
+        database.execute("UPDATE messages SET data = substr(data, 1, 30) WHERE timestamp = 8")
+    assert [frame.stamp for frame in read(bag)] == [2, 4]
+    assert "left out 1 of 3 frames, such as frame 0: the compressed colour" in caplog.text
+    assert f"damaged messages on {DEPTH}" in caplog.text

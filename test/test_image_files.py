@@ -10,9 +10,8 @@ from PIL import Image
 
 from synpo_ros import SynpoError
 from synpo_ros.files import write_atomically
-from synpo_ros.sensors.frame_checks import check_frame
+from synpo_ros.sensors.frame_checks import check_frame, depth_scale_hint
 from synpo_ros.sensors.image_files import read_colour, read_depth, write_image
-from synpo_ros.sensors.recordings import find_images
 from synpo_ros.synthesis.frames import plain_camera
 
 CAMERA = plain_camera(160, 120)
@@ -22,7 +21,8 @@ METRES = (MILLIMETRES / 1000).astype(np.float32)
 
 
 def store(path, pixels):
-    np.save(path, pixels) if path.suffix == ".npy" else cv2.imwrite(str(path), pixels)
+    writers = {".npy": np.save, ".npz": np.savez_compressed}
+    writers.get(path.suffix, cv2.imwrite)(str(path), pixels)
     return path
 
 
@@ -48,6 +48,9 @@ def test_exif_rotation_is_ignored_as_the_calibration_ignores_it(tmp_path):
     [
         ("a.png", MILLIMETRES, None),
         ("a.png", MILLIMETRES * 8, 0.000125),
+        ("a.png", np.dstack([MILLIMETRES] * 3), None),
+        ("a.png", np.dstack([MILLIMETRES] * 3 + [0 * MILLIMETRES + 65535]), None),
+        ("a.npz", MILLIMETRES, None),
         ("a.tif", MILLIMETRES, None),
         ("a.tiff", METRES, None),
         ("a.npy", METRES.astype(">f8"), None),
@@ -61,6 +64,32 @@ def test_depth_is_metres_in_every_form(tmp_path, name, pixels, scale):
     np.testing.assert_allclose(depth, METRES, rtol=1e-6)
 
 
+def test_a_pgm_is_not_rescaled_by_its_stated_maximum(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 160 120 4095\n" + MILLIMETRES.astype(">u2").tobytes())
+    np.testing.assert_allclose(read_depth(tmp_path / "a.pgm"), METRES, rtol=1e-6)
+
+
+def test_an_archive_gives_its_depth_and_its_scale_is_not_ignored(tmp_path):
+    np.savez(tmp_path / "a.npz", rgb=RGB, depth=MILLIMETRES * 4, depth_scale=0.00025)
+    with pytest.raises(SynpoError, match=r"holds depth_scale.*--depth-scale"):
+        read_depth(tmp_path / "a.npz")
+    np.testing.assert_allclose(read_depth(tmp_path / "a.npz", 0.00025), METRES, rtol=1e-6)
+    np.savez(tmp_path / "a.npz", near=METRES, far=METRES)
+    with pytest.raises(SynpoError, match="name one array depth"):
+        read_depth(tmp_path / "a.npz")
+
+
+def test_an_unsupported_depth_format_gets_the_list_of_formats(tmp_path):
+    (tmp_path / "a.exr").write_bytes(b"\x76\x2f\x31\x01" + bytes(400))
+    with pytest.raises(SynpoError, match=r"is not 16-bit PNG, PGM or TIFF, .* NPY or NPZ$"):
+        read_depth(tmp_path / "a.exr")
+
+
+def test_the_hint_for_depth_in_quarter_millimetres_names_the_option():
+    hint = depth_scale_hint(np.where(RGB[..., 0] > 150, 4 * np.float32(0.6), 0))
+    assert "about 2.4 m" in hint and "--depth-scale" in hint
+
+
 def test_missing_readings_become_zero(tmp_path):
     floats = np.array([[np.nan, np.inf, -np.inf, -1, 0, 2]])
     assert read_depth(store(tmp_path / "a.npy", floats)).tolist() == [[0, 0, 0, 0, 0, 2]]
@@ -71,6 +100,7 @@ def test_missing_readings_become_zero(tmp_path):
     ("name", "pixels", "cause"),
     [
         ("picture.png", RGB, "raw depth"),
+        ("points.npy", np.dstack([METRES, METRES, 2 * METRES]), "one channel"),
         ("eight.png", RGB[..., 0], "raw depth"),
         ("pickle.npy", np.array([{}]), "cannot read"),
         ("wide.png", np.zeros((1, 9000), np.uint16), "8192"),
@@ -142,21 +172,6 @@ def test_odd_but_honest_depth_passes():
 def test_a_wrong_colour_array_is_refused(rgb):
     with pytest.raises(SynpoError, match=r"rgb must be|calibrated for 160x120"):
         check_frame(rgb, CAMERA, None, 3.0)
-
-
-def test_frames_are_paired_by_number_in_natural_order(tmp_path):
-    for number in (10, 9, 100):
-        (tmp_path / f"{number}-color.jpg").touch()
-        (tmp_path / f"{number:04d}-depth.png").touch()
-    pairs = find_images(tmp_path / "*-color.jpg", tmp_path / "*-depth.png")
-    assert [(rgb.name, depth.name) for rgb, depth in pairs] == [
-        (f"{number}-color.jpg", f"{number:04d}-depth.png") for number in (9, 10, 100)
-    ]
-    with pytest.raises(SynpoError, match="the same files"):
-        find_images(tmp_path, tmp_path)
-    (tmp_path / "0010-depth.png").rename(tmp_path / "0011-depth.png")
-    with pytest.raises(SynpoError, match="10-color"):
-        find_images(tmp_path / "*-color.jpg", tmp_path / "*-depth.png")
 
 
 def test_a_full_disk_leaves_the_earlier_file_and_no_litter(tmp_path, monkeypatch):

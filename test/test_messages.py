@@ -159,6 +159,13 @@ def test_distortion_models(model, count):
     assert camera_from_info(info(fields)).model == model
 
 
+def test_the_principal_point_of_another_mode_is_refused_unless_a_roi_is_set():
+    fields = info_fields(intrinsic_matrix(600, 600, 319.5, 239.5), 848, 480)
+    with pytest.raises(SynpoError, match=r"principal point.*not 848x480"):
+        camera_from_info(info(fields))
+    assert camera_from_info(info(fields, roi=(0, 0, 848, 480))).cx == 319.5
+
+
 def test_binning_and_roi():
     camera = camera_from_info(info(roi=(8, 4, 40, 32), binning_x=2, binning_y=4))
     assert (camera.width, camera.height) == (20, 8)

@@ -38,7 +38,7 @@ def estimate(
         Path | None, typer.Option(help="A colour image, a folder of them, or a quoted pattern.")
     ] = None,
     depth: Annotated[
-        Path | None, typer.Option(help="Depth aligned to it: 16-bit PNG, TIFF or NPY.")
+        Path | None, typer.Option(help="Depth aligned to it: 16-bit PNG, TIFF, NPY or NPZ.")
     ] = None,
     camera: options.CameraOption = None,
     depth_scale: options.DepthScale = None,
@@ -59,7 +59,7 @@ def estimate(
     depth_topic: Annotated[str | None, _bag("Needed if the bag has several; or none.")] = None,
     camera_info_topic: Annotated[str | None, _bag("By default, the one beside the image.")] = None,
     rectified: Annotated[
-        bool, _bag("The bag's colour images are rectified.", "--rectified")
+        bool, _bag("The bag's colour is rectified, whatever its topic.", "--rectified")
     ] = False,
     max_skew: Annotated[float, _bag("The most seconds between colour and depth.")] = 0.02,
     min_score: options.MinScore = DEFAULTS.min_score,
@@ -73,8 +73,9 @@ def estimate(
     from synpo_ros.estimation.estimator import Estimator
     from synpo_ros.geometry.camera_files import find_calibration
     from synpo_ros.sensors.bags import BagSettings, bag_frames
+    from synpo_ros.sensors.file_pairing import find_images
     from synpo_ros.sensors.image_files import check_depth_scale
-    from synpo_ros.sensors.recordings import find_images, image_frames
+    from synpo_ros.sensors.recordings import image_frames
 
     box = options.parse_workspace(workspace)
     settings = Settings(device, threads, min_score, max_instances, max_distance, box)
@@ -85,7 +86,7 @@ def estimate(
     if bag and not (rgb or depth or camera):
         paths, frames = [], bag_frames(bag, BagSettings(*topics, rectified, depth_scale, max_skew))
     elif rgb and camera and not (bag or rectified or any(topics)):
-        paths = find_images(rgb, depth)
+        paths = find_images(rgb, depth, max_skew)
         frames = image_frames(paths, find_calibration(camera), depth_scale, fps)
     else:
         raise SynpoError("give either --rgb with --camera (and --depth), or --bag (and its topics)")
@@ -112,24 +113,17 @@ def estimate(
 
 def _estimated(estimator: "Estimator", frames: Iterable["RecordedFrame"], track: bool) -> "Results":
     from synpo_ros.estimation.tracker import Tracker
+    from synpo_ros.sensors.recordings import skip_bad_frames
 
-    tracker, count, refusals = Tracker(estimator) if track else None, 0, []
-    for frame in frames:
-        count += 1
-        try:
-            if tracker is None:
-                detections = estimator.estimate(frame.rgb, frame.camera, frame.depth)
-            else:
-                detections = tracker.update(frame.rgb, frame.camera, frame.depth, frame.stamp)
-        except SynpoError as error:
-            # A camera that looks at a far wall for a moment must not cost the whole recording.
-            refusals.append(f"frame {frame.name}: {error}")
-        else:
-            yield frame, detections
-    if len(refusals) == count:
-        raise SynpoError(refusals[0])
-    if refusals:
-        _note(f"warning: left out {len(refusals)} of {count} frames, such as {refusals[0]}")
+    tracker = Tracker(estimator) if track else None
+
+    def detect(frame: "RecordedFrame") -> tuple["RecordedFrame", list["Detection"]]:
+        if tracker is None:
+            return frame, estimator.estimate(frame.rgb, frame.camera, frame.depth)
+        return frame, tracker.update(frame.rgb, frame.camera, frame.depth, frame.stamp)
+
+    # A camera that looks at a far wall for a moment must not cost the whole recording.
+    return skip_bad_frames(((frame.name, frame) for frame in frames), detect)
 
 
 def _explained(estimator: "Estimator", frame: "RecordedFrame", path: Path) -> "Results":

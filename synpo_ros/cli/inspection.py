@@ -102,14 +102,15 @@ def _shape_facts(mesh: "Mesh") -> Facts:
 def _distance_facts(mesh: "Mesh", given: str | None) -> Facts:
     """From where the whole object fits into the image to where it is too small."""
     from synpo_ros.estimation.common.cells import farthest_distance
+    from synpo_ros.geometry.camera import calibrated_camera
     from synpo_ros.geometry.camera_files import find_calibration
     from synpo_ros.synthesis.frames import plain_camera
 
     camera = plain_camera()
     if given is not None:
         calibration = find_calibration(given)
-        centred = round(2 * calibration.K[0, 2]), round(2 * calibration.K[1, 2])
-        camera = calibration.camera(calibration.size or centred)
+        centred = round(2 * calibration.K[2]), round(2 * calibration.K[5])
+        camera = calibrated_camera(calibration, calibration.size or centred)
     nearest = mesh.diameter * max(camera.fx / camera.width, camera.fy / camera.height)
     return {
         "usable_distance_m": [

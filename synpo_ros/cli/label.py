@@ -54,8 +54,9 @@ def label(
     from synpo_ros.geometry.mesh_files import load_mesh
     from synpo_ros.geometry.symmetry.search import find_symmetry
     from synpo_ros.networks.model_file import load_model
+    from synpo_ros.sensors.file_pairing import find_images
     from synpo_ros.sensors.image_files import check_depth_scale
-    from synpo_ros.sensors.recordings import find_images, image_frames
+    from synpo_ros.sensors.recordings import image_frames
 
     if any((rgb, depth, camera, output)) if sheet else not (rgb and camera and output):
         raise SynpoError("give either --print, or --rgb with --camera and --output")

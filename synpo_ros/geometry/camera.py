@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.files import PathLike
+from synpo_ros.geometry.camera_files import read_calibration
+from synpo_ros.geometry.camera_keys import Calibration
 
 MAX_IMAGE_SIDE = 8192
 _INTRINSICS = np.array([0, 4, 2, 5])  # in K, row by row
@@ -21,10 +23,22 @@ _COEFFICIENT_COUNTS = {
     "equidistant": (4,),
 }
 
+# The usual image sizes of webcams and of RealSense, Kinect, Orbbec, OAK, ZED and Zivid cameras.
+_USUAL_SIZES = (
+    *((320, 180), (320, 240), (424, 240), (480, 270), (512, 424), (612, 512), (640, 360)),
+    *((640, 400), (640, 480), (640, 576), (672, 376), (800, 600), (848, 480), (960, 540)),
+    *((972, 600), (1024, 768), (1224, 1024), (1280, 720), (1280, 800), (1280, 960), (1280, 1024)),
+    *((1600, 1200), (1920, 1080), (1920, 1200), (1944, 1200), (2048, 1536), (2208, 1242)),
+    *((2448, 2048), (2560, 1440), (3840, 2160), (4096, 3072)),
+)
+# How far the principal point lies from the middle, as a share of the image's side. The first is
+# beyond real lenses, and the second is usual.
+_TOO_FAR_OFF_CENTRE, _NEAR_CENTRE = 0.11, 0.04
+
 
 @dataclass(frozen=True, eq=False, init=False)
 class Camera:
-    """Intrinsics for one image size, as OpenCV and ROS define them. Equal by value.
+    """Intrinsics for one image size, as OpenCV and ROS define them. Cameras compare by value.
 
     Attributes:
         K: 3x3. Pixel centres are at integer coordinates.
@@ -58,9 +72,7 @@ class Camera:
     @staticmethod
     def from_file(path: PathLike, size: tuple[int, int] | None = None) -> "Camera":
         """Read a calibration file. If it has no image size, give `size` (width, height)."""
-        from synpo_ros.geometry.camera_files import read_calibration  # which imports this module
-
-        return read_calibration(path).camera(size)
+        return calibrated_camera(read_calibration(path), size)
 
     @property
     def fx(self) -> float:
@@ -94,7 +106,7 @@ class Camera:
         return pixels.reshape(*points.shape[:-1], 2)
 
     def resized(self, width: int, height: int) -> "Camera":
-        """The camera of this one's images after `cv2.resize`."""
+        """The camera that fits the images after `cv2.resize` to this size."""
         across, down = width / self.width, height / self.height
         stretch = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
         return Camera(stretch @ self.K, width, height, self.distortion, self.model)
@@ -114,7 +126,7 @@ class Camera:
     def undistort(
         self, rgb: np.ndarray, depth: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray | None, "Camera"]:
-        """The frame as a pinhole camera with the same K would see it, and that camera."""
+        """Remove the lens distortion. Returns both images and their pinhole camera, with this K."""
         if self.distortion is None:
             return rgb, depth, self
         smooth, nearest, pinhole = _undistortion(self)
@@ -132,6 +144,54 @@ class Camera:
 
     def __hash__(self) -> int:
         return hash(self._values())
+
+
+def calibrated_camera(calibration: Calibration, size: tuple[int, int] | None = None) -> Camera:
+    """The camera that a file describes, checked against images of this width and height."""
+    source, known = calibration.source, calibration.size or size
+    if known is None:
+        raise SynpoError(
+            f"{source} gives no image size: add its width and height, or pass size=(width, height)"
+        )
+    try:
+        camera = Camera(calibration.K, *known, calibration.distortion, calibration.model)
+        camera.check_size(*(size or known))
+        if (focal := min(camera.fx, camera.fy)) < 0.08 * min(known):
+            raise SynpoError(
+                f"the focal length is {focal:g}, but must be in pixels, "
+                "not in millimetres or image widths"
+            )
+        if not calibration.cropped:
+            remedy = "add `cropped: true` to a camera file with their width and height"
+            check_principal_point(camera, calibration.size is not None, remedy)
+    except SynpoError as error:
+        raise SynpoError(f"{source}: {error}") from error
+    return camera
+
+
+def check_principal_point(camera: Camera, size_is_stated: bool, if_cropped: str) -> None:
+    """Raise if K seems to belong to another resolution, which would shift every pose.
+
+    Cropping also moves the principal point off the middle. So a calibration that states its size
+    is refused only if that size is a usual one, and the point is in the middle of another.
+
+    Args:
+        if_cropped: What the message tells the user to do if the images really are cropped.
+    """
+
+    def off_centre(size: tuple[int, int]) -> float:
+        return max(abs(camera.cx / size[0] - 0.5), abs(camera.cy / size[1] - 0.5))
+
+    size = camera.width, camera.height
+    if off_centre(size) <= _TOO_FAR_OFF_CENTRE:
+        return
+    fits_another = min(map(off_centre, _USUAL_SIZES)) < _NEAR_CENTRE
+    if not size_is_stated or (size in _USUAL_SIZES and fits_another):
+        raise SynpoError(
+            f"the principal point ({camera.cx:g}, {camera.cy:g}) suits images of about "
+            f"{2 * camera.cx:.0f}x{2 * camera.cy:.0f}, not {camera.width}x{camera.height}: use the "
+            f"calibration of this resolution or, if the images are cropped, {if_cropped}"
+        )
 
 
 def intrinsic_matrix(fx: float, fy: float, cx: float, cy: float) -> np.ndarray:

@@ -1,123 +1,144 @@
 """Frames from rosbag2 recordings (mcap or db3), without ROS."""
 
-import contextlib
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.extras import require
-from synpo_ros.files import PathLike, one_line
+from synpo_ros.files import PathLike
+from synpo_ros.sensors.bag_storage import Bag
 from synpo_ros.sensors.camera_messages import TRANSPORT_SUFFIX, decode_frame, info_topic_beside
-from synpo_ros.sensors.image_messages import stamp_nanoseconds
-from synpo_ros.sensors.pairing import Pairer
-from synpo_ros.sensors.recordings import RecordedFrame
+from synpo_ros.sensors.image_messages import image_encoding, stamp_nanoseconds
+from synpo_ros.sensors.pairing import MAX_SKEW, Pairer
+from synpo_ros.sensors.recordings import RecordedFrame, skip_bad_frames
+
+# A frame's colour image, its CameraInfo, the depth image and its CameraInfo.
+Messages = tuple[Any, Any, Any, Any]
 
 _IMAGES = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
-_INFOS = ("sensor_msgs/msg/CameraInfo",)
+_INFO = "sensor_msgs/msg/CameraInfo"
+_DEPTH_ENCODINGS = "16UC1", "32FC1"
+# Depth and other images share these encodings, so the topic's name must tell them apart.
+_SHARED_ENCODINGS = "mono16", "png", "tiff", ""
+_NOT_DEPTH = re.compile(r"(?<![a-z])ir(?![a-z])|infra|confidence|disparity|amplitude|thermal")
+# image_proc and ZED name rectified images so. RealSense's image_rect_raw can still be distorted.
+_RECTIFIED = re.compile(r"/(image_rect|image_rect_color|rect)(/|$)")
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class BagSettings:
-    """As the node's parameters of these names, except that a topic left out is looked for."""
+    """These work like the node's parameters of the same names. A topic left out is looked for."""
 
     rgb_topic: str | None = None
     depth_topic: str | None = None
     camera_info_topic: str | None = None
     rectified: bool = False
     depth_scale: float | None = None
-    max_skew: float = 0.02
+    max_skew: float = MAX_SKEW
 
 
 def bag_frames(path: PathLike, settings: BagSettings) -> Iterator[RecordedFrame]:
-    """Colour and depth, paired and decoded as the node would. `path` is a folder or one file."""
-    count = 0
-    for colour, info, depth, depth_info in _moments(Path(path), settings):
-        frame = decode_frame(
-            colour, info, depth, depth_info, settings.rectified, settings.depth_scale
-        )
-        yield RecordedFrame(str(count), stamp_nanoseconds(colour) / 1e9, *frame)
-        count += 1
-    if count == 0:
-        raise SynpoError(
-            f"no colour image in {path} has a depth image within {settings.max_skew} s of it: "
+    """Pair and decode colour and depth as the node would, and skip bad frames.
+
+    Args:
+        path: The bag's folder, or one of its storage files.
+    """
+    with Bag(Path(path)) as bag:
+        colour, info, depth = _choose_topics(bag, settings)
+        rectified = settings.rectified or bool(_RECTIFIED.search(colour))
+
+        def decode(numbered: tuple[int, Messages]) -> RecordedFrame:
+            number, messages = numbered
+            frame = decode_frame(*messages, rectified, settings.depth_scale)
+            return RecordedFrame(str(number), stamp_nanoseconds(messages[0]) / 1e9, *frame)
+
+        paired = enumerate(_paired_messages(bag, colour, info, depth, settings.max_skew))
+        yield from skip_bad_frames(((str(each[0]), each) for each in paired), decode)
+        for problem in bag.problems:
+            log.warning("frames may be missing: %s", problem)
+
+
+def _paired_messages(
+    bag: Bag, colour: str, info: str, depth: str | None, max_skew: float
+) -> Iterator[Messages]:
+    depth_info = info_topic_beside(depth or "")
+    # The first CameraInfo also serves the images that were recorded before it.
+    topics = [info, depth_info] if depth and bag.types.get(depth_info) == _INFO else [info]
+    infos = {topic: bag.first_message(topic) for topic in topics}
+    if infos[info] is None:
+        raise SynpoError(bag.problems[0] if bag.problems else f"the bag has no messages on {info}")
+    pairer, colours, pairs = Pairer(max_skew), 0, 0
+    for topic, message in bag.messages(colour, depth, *infos):
+        if topic in infos:
+            infos[topic] = message
+            continue
+        if topic == depth:
+            pair = pairer.add_depth(message)
+        else:
+            pair = pairer.add_colour(message) if depth else (message, None)
+            colours += 1
+        if pair is not None:
+            pairs += 1
+            yield pair[0], infos[info], pair[1], infos.get(depth_info)
+    if pairs == 0:
+        unpaired = (
+            f"no colour image in the bag has a depth image within {max_skew} s of it: "
             "raise --max-skew, or pass --depth-topic none"
         )
-
-
-def _moments(path: Path, settings: BagSettings) -> Iterator[tuple[Any, Any, Any, Any]]:
-    with _opened(path) as bag:
-        types = {name: topic.msgtype for name, topic in bag.topics.items() if topic.msgcount}
-        colour, info, depth = _choose_topics(types, settings)
-        depth_info = (
-            info_topic_beside(depth)
-            if depth and types.get(info_topic_beside(depth)) in _INFOS
-            else None
-        )
-        # The first CameraInfo also serves the images that were recorded before it.
-        infos = {t: next(_messages(bag, t))[1] for t in (info, depth_info) if t is not None}
-        pairer, colours, pairs = Pairer(settings.max_skew), 0, 0
-        for topic, message in _messages(bag, colour, depth, *infos):
-            if topic in infos:
-                infos[topic] = message
-                continue
-            if topic == depth:
-                pair = pairer.add_depth(message)
-            else:
-                pair = pairer.add_colour(message) if depth else (message, None)
-                colours += 1
-            if pair is not None:
-                pairs += 1
-                yield pair[0], infos[info], pair[1], infos.get(depth_info or "")
-    if 0 < pairs < 0.9 * colours:
+        raise SynpoError(bag.problems[0] if bag.problems else unpaired)
+    if pairs < 0.9 * colours:
         log.warning(
             "%d of %d colour images have no depth within --max-skew", colours - pairs, colours
         )
 
 
-@contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    require("rosbags", "reading a bag")
-    from rosbags.highlevel import AnyReader
-    from rosbags.typesys import Stores, get_typestore
-
-    if path.suffix == ".bag":
-        raise SynpoError(f"{path} is a ROS 1 bag: convert it with rosbags-convert")
-    try:
-        # Humble's bags hold no message definitions; these three have not changed since.
-        with AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as bag:
-            yield bag
-    except SynpoError:
-        raise
-    except Exception as error:  # from SQLite, zstd, YAML or CDR, depending on what is damaged
-        raise SynpoError(f"cannot read the bag {path}: {one_line(error)}") from error
-
-
-def _messages(bag: Any, *topics: str | None) -> Iterator[tuple[str, Any]]:
-    for connection, _, data in bag.messages([c for c in bag.connections if c.topic in topics]):
-        yield connection.topic, bag.deserialize(data, connection.msgtype)
-
-
-def _choose_topics(types: dict[str, str], settings: BagSettings) -> tuple[str, str, str | None]:
-    """The colour, CameraInfo and depth topics."""
-    images, infos = ([t for t in types if types[t] in kinds] for kinds in (_IMAGES, _INFOS))
+def _choose_topics(bag: Bag, settings: BagSettings) -> tuple[str, str, str | None]:
+    """Choose the colour, CameraInfo and depth topics by their first messages, then by name."""
+    recorded = [topic for topic, kind in bag.types.items() if kind in _IMAGES]
+    first = {t: message for t in recorded if (message := bag.first_message(t)) is not None}
+    if not first and bag.problems:
+        raise SynpoError(bag.problems[0])
+    images, infos = list(first), [topic for topic, kind in bag.types.items() if kind == _INFO]
     # A stream that was recorded both raw and compressed is one stream.
     streams = [t for t in images if TRANSPORT_SUFFIX.sub("", t) not in set(images) - {t}]
-    depths = [t for t in streams if "depth" in t.lower()]
-    aligned = [t for t in depths if re.search("aligned|registered", t)]
-    others = [t for t in streams if t not in depths]
-    colours = [t for t in others if re.search("colou?r|rgb", t)]
-    colour = _choose(settings.rgb_topic, colours or others, images, "--rgb-topic")
-    beside = [t for t in infos if t == info_topic_beside(colour)]
-    info = _choose(settings.camera_info_topic, beside or infos, infos, "--camera-info-topic")
+    depths = [topic for topic in streams if _is_depth(topic, first[topic])]
+    colours = _prefer(
+        [topic for topic in streams if topic not in depths],
+        lambda topic: re.search("colou?r|rgb", topic),
+        lambda topic: not re.match("mono|8UC1|16UC1|32FC1", image_encoding(first[topic])),
+        lambda topic: "depth" not in topic.lower(),
+    )
+    colour = _choose(settings.rgb_topic, colours, images, "--rgb-topic")
+    beside = _prefer(infos, lambda topic: topic == info_topic_beside(colour))
+    info = _choose(settings.camera_info_topic, beside, infos, "--camera-info-topic")
     if settings.depth_topic == "none" or not (settings.depth_topic or depths):
         return colour, info, None
-    return colour, info, _choose(settings.depth_topic, aligned or depths, images, "--depth-topic")
+    aligned = _prefer(
+        depths,
+        lambda topic: first[topic].header.frame_id == first[colour].header.frame_id,
+        lambda topic: re.search("aligned|registered", topic),
+        lambda topic: "depth" in topic.lower(),
+    )
+    return colour, info, _choose(settings.depth_topic, aligned, images, "--depth-topic")
+
+
+def _is_depth(topic: str, message: Any) -> bool:
+    name, encoding = topic.lower(), image_encoding(message)
+    if _NOT_DEPTH.search(name) and "depth_to" not in name:
+        return False
+    return encoding in _DEPTH_ENCODINGS or (encoding in _SHARED_ENCODINGS and "depth" in name)
+
+
+def _prefer(topics: list[str], *tests: Callable[[str], object]) -> list[str]:
+    """Narrow the topics by each test in turn, but pass over a test that would leave none."""
+    for test in tests:
+        topics = list(filter(test, topics)) or topics
+    return topics
 
 
 def _choose(given: str | None, likely: list[str], possible: list[str], option: str) -> str:

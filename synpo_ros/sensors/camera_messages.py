@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.geometry.camera import Camera
+from synpo_ros.geometry.camera import Camera, check_principal_point
 from synpo_ros.geometry.transforms import make_pose
 from synpo_ros.sensors.image_messages import decode_colour, decode_depth
 
@@ -20,7 +20,7 @@ _HOW_TO_ALIGN = (
 
 
 class DecodedFrame(NamedTuple):
-    """What the estimator takes.
+    """The images and the camera of one frame, ready for the estimator.
 
     Attributes:
         camera_to_header: 4x4, from the frame that `camera` looks along to the one that the
@@ -41,14 +41,14 @@ def decode_frame(
     rectified: bool = False,
     depth_scale: float | None = None,
 ) -> DecodedFrame:
-    """Decode one moment's messages, and refuse those that do not belong together.
+    """Decode the messages of one frame, and refuse those that do not belong together.
 
     Args:
         colour: An Image or a CompressedImage.
         info: The colour image's CameraInfo.
         depth: The depth image, if there is one.
         depth_info: Its CameraInfo, if there is one. It only serves to check the alignment.
-        rectified: Whether the colour image is, which no message says.
+        rectified: Whether the colour image is rectified. The messages do not say so.
         depth_scale: Metres per depth unit, where the driver does not follow REP 118.
     """
     camera, rgb = camera_from_info(info, rectified), decode_colour(colour)
@@ -67,7 +67,7 @@ def decode_frame(
 
 
 def info_topic_beside(image_topic: str) -> str:
-    """Where drivers put the CameraInfo of an image topic."""
+    """The topic on which drivers publish the CameraInfo of an image topic."""
     return TRANSPORT_SUFFIX.sub("", image_topic).rpartition("/")[0] + "/camera_info"
 
 
@@ -88,15 +88,23 @@ def camera_from_info(info: Any, rectified: bool = False) -> Camera:
     K[:2] /= binning[:, None]
     width, height = (size // binning).tolist()
     lens = ((), "") if rectified else (tuple(map(float, info.d)), info.distortion_model)
-    return _camera(tuple(K.flat), width, height, *lens)
+    return _camera(tuple(K.flat), width, height, *lens, bool(roi.width))
 
 
 @lru_cache(maxsize=4)
 def _camera(
-    K: tuple[float, ...], width: int, height: int, distortion: tuple[float, ...], model: str
+    K: tuple[float, ...],
+    width: int,
+    height: int,
+    distortion: tuple[float, ...],
+    model: str,
+    has_roi: bool,
 ) -> Camera:
-    """Drivers repeat their CameraInfo with every image; one Camera serves them all."""
-    return Camera(np.reshape(K, (3, 3)), width, height, distortion, model or "plumb_bob")
+    """This is cached because drivers repeat the same CameraInfo with every image."""
+    camera = Camera(K, width, height, distortion, model or "plumb_bob")
+    if not has_roi:
+        check_principal_point(camera, True, "set the width and height of CameraInfo's roi")
+    return camera
 
 
 def _pinholes(info: Any) -> np.ndarray:
@@ -106,9 +114,9 @@ def _pinholes(info: Any) -> np.ndarray:
 
 
 def _same_intrinsics(info: Any, depth_info: Any) -> bool:
-    """Either matrix may match either: depth is often rectified where colour is not."""
+    """Compare both K and P of both messages, since depth is often rectified and colour raw."""
     if depth_info.k[0] == 0 or depth_info.width != info.width:
-        return True  # it says nothing about images that are of the colour image's size
+        return True  # An empty CameraInfo, or one for another size, cannot show a misalignment.
     differences = np.abs(_pinholes(info)[:, None] - _pinholes(depth_info)).max((2, 3))
     return bool(differences.min() < 0.005 * info.k[0])
 

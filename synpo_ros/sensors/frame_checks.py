@@ -1,4 +1,4 @@
-"""Refusing frames that would give a wrong pose, or an empty result with no reason."""
+"""Checks that refuse a frame which would give wrong poses, or no poses without a reason."""
 
 import numpy as np
 
@@ -28,13 +28,17 @@ def check_frame(rgb: object, camera: object, depth: object, max_distance: float)
             f"depth must be a float array of shape (H, W) in metres, not {_describe(depth)}: "
             "for millimetres, pass depth * 0.001"
         )
-    if depth.shape != rgb.shape[:2]:
+    check_depth_size(depth, camera)
+    check_depth_unit(depth, max_distance)
+
+
+def check_depth_size(depth: np.ndarray, camera: Camera) -> None:
+    if depth.shape != (camera.height, camera.width):
         raise SynpoError(
             f"the depth image is {depth.shape[1]}x{depth.shape[0]} but the colour image is "
             f"{camera.width}x{camera.height}: align depth to colour in the driver "
             "(RealSense: align_depth.enable:=true; Orbbec, OpenNI: depth_registration:=true)"
         )
-    check_depth_unit(depth, max_distance)
 
 
 def check_depth_unit(depth: np.ndarray, max_distance: float) -> None:
@@ -65,8 +69,20 @@ def check_depth_unit(depth: np.ndarray, max_distance: float) -> None:
     raise SynpoError(f"the depth image reads about {middle:.4g} m; {cause}")
 
 
+def depth_scale_hint(depth: np.ndarray) -> str:
+    """Advice for a frame in which nothing was found, since a wrong unit can give plausible depth.
+
+    Args:
+        depth: Metres, with 0 where there is no reading and with at least one reading.
+    """
+    return (
+        f"the depth image reads about {np.median(depth[depth > 0]):.3g} m; if the scene is not at "
+        "that distance, set --depth-scale to the metres per unit, such as 0.00025 or 0.0001"
+    )
+
+
 def _has_nearer(depth: np.ndarray, distance: float) -> bool:
-    """Whether an object that the sparse look missed could be in reach, before a far wall."""
+    """Look at every pixel, since the sample can miss a small object in front of a far wall."""
     return int(np.count_nonzero((depth > 0) & (depth <= distance))) >= 10 * _FEWEST_READINGS
 
 

@@ -45,6 +45,13 @@ def stamp_nanoseconds(message: Any) -> int:
     return int(message.header.stamp.sec) * 10**9 + int(message.header.stamp.nanosec)
 
 
+def image_encoding(message: Any) -> str:
+    """The encoding of an Image, or the one that a CompressedImage had before compression."""
+    if hasattr(message, "format"):
+        return str(message.format.partition(";")[0].strip())
+    return str(message.encoding)
+
+
 def decode_colour(message: Any) -> np.ndarray:
     """(H, W, 3) uint8 RGB. It may share the message's memory."""
     if hasattr(message, "format"):
@@ -118,9 +125,9 @@ def _is_cut_short(data: np.ndarray) -> bool:
 
 
 def _decompress_colour(message: Any) -> tuple[np.ndarray, str]:
-    """The stored pixels and their encoding, which is not the one that `format` starts with."""
+    """Return the pixels and their encoding. `format` starts with the one before compression."""
     pixels = _decode_file(np.frombuffer(message.data, np.uint8), "colour")
-    original = message.format.partition(";")[0].strip()
+    original = image_encoding(message)
     layout = "mono" if pixels.ndim == 2 else {3: "bgr", 4: "bgra"}.get(pixels.shape[2])
     if layout is None or pixels.dtype not in (np.uint8, np.uint16):
         raise SynpoError(f"the compressed colour image holds {pixels.dtype}, not 8 or 16 bits")

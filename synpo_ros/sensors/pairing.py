@@ -1,4 +1,4 @@
-"""Which depth image goes with which colour image."""
+"""Pairing colour and depth messages by their stamps."""
 
 from collections import deque
 from itertools import pairwise
@@ -6,6 +6,7 @@ from typing import Any
 
 from synpo_ros.sensors.image_messages import stamp_nanoseconds
 
+MAX_SKEW = 0.02  # seconds
 _KEPT = 8
 
 
@@ -36,16 +37,16 @@ class Pairer:
         max_skew: The most seconds by which the stamps of a pair may differ.
     """
 
-    def __init__(self, max_skew: float = 0.02) -> None:
+    def __init__(self, max_skew: float = MAX_SKEW) -> None:
         self.max_skew = max_skew
         self._colour, self._depth = _Stream(), _Stream()
 
     def add_colour(self, message: Any) -> tuple[Any, Any] | None:
-        """(colour, depth) if this message completes a pair. Older ones are then dropped."""
+        """Return (colour, depth) if this message completes a pair, and then drop older ones."""
         return self._pair(self._colour.add(message), self._colour, self._depth)
 
     def add_depth(self, message: Any) -> tuple[Any, Any] | None:
-        """As `add_colour`."""
+        """Add a depth message, with the same result as `add_colour`."""
         return self._pair(self._depth.add(message), self._depth, self._colour)
 
     def _pair(self, stamp: int, own: _Stream, other: _Stream) -> tuple[Any, Any] | None:

@@ -6,12 +6,12 @@ _SATURATED = 65535  # how several drivers mark a depth that they could not measu
 
 
 def to_eight_bits(pixels: np.ndarray) -> np.ndarray:
-    """From 16 bits, of which cameras often fill only 10 or 12."""
+    """Reduce 16-bit pixels to their top 8 used bits. Cameras often fill only 10 or 12."""
     return (pixels >> max(int(pixels.max()).bit_length() - 8, 0)).astype(np.uint8)
 
 
 def to_metres(stored: np.ndarray, scale: float | None) -> np.ndarray:
-    """float32, 0 where there is no reading. By default integers are millimetres, floats metres."""
+    """Convert to float32 metres, with 0 for no reading. By default integers are millimetres."""
     is_float = stored.dtype.kind == "f"
     with np.errstate(all="ignore"):
         depth = stored.astype(np.float32, order="C")

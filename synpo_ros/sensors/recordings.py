@@ -1,28 +1,33 @@
-"""Unlabelled frames from image files."""
+"""Sequences of recorded frames, in which a bad frame costs only that frame."""
 
-import glob
-import re
-from collections.abc import Iterator
-from decimal import Decimal
-from pathlib import Path
-from typing import NamedTuple
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.files import PathLike
-from synpo_ros.geometry.camera import Camera
-from synpo_ros.geometry.camera_files import Calibration
-from synpo_ros.sensors.image_files import IMAGE_SUFFIXES, read_colour, read_depth
+from synpo_ros.geometry.camera import Camera, calibrated_camera
+from synpo_ros.geometry.camera_keys import Calibration
+from synpo_ros.sensors.file_pairing import FramePaths
+from synpo_ros.sensors.frame_checks import check_depth_size
+from synpo_ros.sensors.image_files import read_colour, read_depth
 
-FramePaths = tuple[Path, Path | None]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_EARLY_WARNING = 20  # If this many frames fail from the start, a setting is probably wrong.
+_MAX_NAMED = 10
+
+log = logging.getLogger(__name__)
 
 
 class RecordedFrame(NamedTuple):
     """A frame, with its file's name or its number in the recording, and its time in seconds.
 
     Attributes:
-        camera_to_header: 4x4 to the frame that poses are reported in, if rectification turned it.
+        camera_to_header: 4x4, from the camera's frame to the one that poses are reported in. They
+            differ if rectification turned the image.
     """
 
     name: str
@@ -33,61 +38,50 @@ class RecordedFrame(NamedTuple):
     camera_to_header: np.ndarray = np.eye(4)
 
 
-def find_images(rgb: PathLike, depth: PathLike | None) -> list[FramePaths]:
-    """Pair colour with depth, each given as a file, a folder or a pattern, in natural order."""
-    colours = _list_files(rgb, IMAGE_SUFFIXES)
-    if depth is None:
-        return [(path, None) for path in colours]
-    depths = _list_files(depth, (*IMAGE_SUFFIXES, ".npy"))
-    if set(colours) & set(depths):
-        raise SynpoError(
-            f"{rgb} and {depth} hold the same files: tell colour from depth with quoted "
-            "patterns, such as 'frames/*-color.png'"
-        )
-    if len(colours) == len(depths) == 1:
-        return [(colours[0], depths[0])]
-    for key in (lambda path: path.stem, _numbers):
-        partners = {key(path): path for path in depths}
-        if len(partners) == len(depths) and all(key(path) in partners for path in colours):
-            return [(path, partners[key(path)]) for path in colours]
-    known = [_numbers(path) for path in depths]
-    alone = next((path for path in colours if known.count(_numbers(path)) != 1), colours[0])
-    raise SynpoError(f"{depth} must have exactly one file with the name or the number of {alone}")
-
-
 def image_frames(
     paths: list[FramePaths],
     calibration: Calibration,
     depth_scale: float | None = None,
     fps: float = 30.0,
 ) -> Iterator[RecordedFrame]:
-    """Read the pairs of `find_images`, stamped as if taken at `fps`."""
-    for index, (colour, depth) in enumerate(paths):
-        rgb = read_colour(colour)
-        camera = calibration.camera((rgb.shape[1], rgb.shape[0]))
-        metres = None if depth is None else read_depth(depth, depth_scale, calibration.depth_scale)
-        yield RecordedFrame(colour.name, index / fps, rgb, camera, metres)
+    """Read the pairs of `find_images`, stamped as if taken at `fps`. Bad frames are skipped."""
+    has_depth = any(depth for _, depth in paths)
+
+    def read(index: int) -> RecordedFrame:
+        colour, depth = paths[index]
+        if has_depth and depth is None:
+            raise SynpoError("it needs exactly one depth image with its name, number or time stamp")
+        rgb, metres = read_colour(colour), None
+        camera = calibrated_camera(calibration, (rgb.shape[1], rgb.shape[0]))
+        if depth is not None:
+            metres = read_depth(depth, depth_scale, calibration.depth_scale)
+            check_depth_size(metres, camera)
+        return RecordedFrame(colour.name, index / fps, rgb, camera, metres)
+
+    return skip_bad_frames(((colour.name, n) for n, (colour, _) in enumerate(paths)), read)
 
 
-def _list_files(given: PathLike, suffixes: tuple[str, ...]) -> list[Path]:
-    path = Path(given)
-    if path.is_dir():
-        found = list(path.glob("[!.]*"))
-    elif path.exists() or not re.search(r"[*?\[]", str(path)):
-        return [path]
-    else:
-        found = list(map(Path, glob.glob(str(path.expanduser()))))
-    found = [file for file in found if file.suffix.lower() in suffixes]
-    if not found:
-        raise SynpoError(f"{given} holds no images ({', '.join(suffixes)})")
-    return sorted(found, key=_natural_order)
+def skip_bad_frames(
+    frames: Iterable[tuple[str, Item]], work: Callable[[Item], Result]
+) -> Iterator[Result]:
+    """Yield the result of `work` for each named frame, except where it raises a `SynpoError`.
 
-
-def _numbers(path: Path) -> tuple[int, ...]:
-    return tuple(map(int, re.findall("[0-9]+", path.stem)))
-
-
-def _natural_order(path: Path) -> list[str | Decimal]:
-    """frame_9 before frame_10, and the stamp 12.25 before 12.5."""
-    parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", str(path))
-    return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]
+    The skipped frames are named in a warning at the end. If every frame fails, that is an error.
+    """
+    count, skipped, cause = 0, [], ""
+    for count, (name, frame) in enumerate(frames, 1):
+        try:
+            result = work(frame)
+        except SynpoError as error:
+            skipped.append(name)
+            cause = cause or f"frame {name}: {error}"
+            if len(skipped) == count == _EARLY_WARNING:
+                log.warning("the first %d frames were all left out, such as %s", count, cause)
+        else:
+            yield result
+    if skipped and len(skipped) == count:
+        raise SynpoError(cause)
+    if skipped:
+        others = ", ".join(skipped[1:_MAX_NAMED]) + ("..." if skipped[_MAX_NAMED:] else "")
+        also = f" (also {others})" if others else ""
+        log.warning("left out %d of %d frames, such as %s%s", len(skipped), count, cause, also)
