@@ -141,3 +141,16 @@ def test_a_bad_message_costs_only_its_frame(tmp_path, caplog):
     assert [frame.stamp for frame in read(bag)] == [2, 4]
     assert "left out 1 of 3 frames, such as frame 0: the compressed colour" in caplog.text
     assert f"damaged messages on {DEPTH}" in caplog.text
+
+
+def test_messages_left_in_sqlite_s_log_are_reported_with_a_command_that_works(tmp_path, caplog):
+    bag = write_bag(tmp_path / "bag", recording([1, 2, 3]), "SQLITE3")
+    with closing(sqlite3.connect(bag / "bag.db3", isolation_level=None)) as recorder:
+        last = recorder.execute("SELECT * FROM messages WHERE timestamp > 6").fetchall()
+        recorder.execute("DELETE FROM messages WHERE timestamp > 6")
+        recorder.execute("PRAGMA journal_mode = WAL")
+        recorder.executemany("INSERT INTO messages VALUES (?, ?, ?, ?)", last)
+        assert len(read(bag)) == 2
+        assert "bag.db3 'PRAGMA wal_checkpoint'" in caplog.text
+        recorder.execute("PRAGMA wal_checkpoint")
+        assert len(read(bag)) == 3

@@ -80,6 +80,7 @@ def read(tmp_path, text, size=(640, 480)):
             Camera(K, 640, 480, D[:4], "equidistant"),
         ),
         ("610.5 0 322.5 0\n0 612.25 236.75 0\n0 0 1 0\n0 0 0 1\n", PINHOLE),
+        ('"610.5";"0";"322.5";\n"0";"612.25";"236.75";\n"0";"0";"1";\n;;;\n', PINHOLE),
         (str(K), PINHOLE),
         (repr(K), PINHOLE),
         ("[610.5, 0, 322.5;\n 0, 612.25, 236.75;\n 0, 0, 1]", PINHOLE),

@@ -38,8 +38,8 @@ def _text_document(text: str, source: str) -> Any:
     rows = [row.strip() for row in re.sub(r"(?m)#.*|^\s*;.*", "", text).splitlines() if row.strip()]
     if "[image]" in rows:
         return _ini_document(rows, source)
-    # NumPy, OpenCV and MATLAB print a matrix with brackets.
-    bare = re.sub(r"^(np\.)?array|[][()]", " ", " ".join(rows))
+    # Programs print a matrix with brackets. Spreadsheets add quotes and empty cells at the ends.
+    bare = re.sub(r'^(np\.)?array|[][()"]', " ", " ".join(row.rstrip(",;") for row in rows))
     if re.fullmatch(r"[-+\d.eE,;\s]+", bare.strip()):
         return _number_document(bare, source)
     try:

@@ -59,7 +59,10 @@ _DEPTH_UNIT_KEYS = {
     **dict.fromkeys(("depthunit", "depthunits"), (_METRES,)),  # RealSense
     **dict.fromkeys(("depthfactor", "depthmapfactor", "factordepth"), (_PER_METRE,)),
 }
-_UNIT_NAMES = {"mm": 0.001, "millimeters": 0.001, "millimetres": 0.001}
+_UNIT_NAMES = {
+    **dict.fromkeys(("mm", "millimeter", "millimeters", "millimetres"), 0.001),
+    **dict.fromkeys(("m", "meter", "meters", "metres"), 1.0),
+}
 
 CAMERA_KEYS = {
     *(MATRIX_KEYS + SIZE_KEYS + DISTORTION_KEYS + _PINHOLE_LENS + _MODEL_KEYS),
@@ -131,7 +134,7 @@ def _refuse_unsupported(entries: list[Entry]) -> None:
         key, name, value = entry
         if key == "cameramodel" and value in _NOT_PINHOLES:
             raise SynpoError(f"{name} is {value}, but must be pinhole: calibrate with that model")
-        binned = key in ("binning", "binningx", "binningy") and max(_numbers(entry)) > 1
+        binned = key in ("binning", "binningx", "binningy") and max((1, *_numbers(entry))) > 1
         window = [value.get(f"{axis}_offset") for axis in "xy"] if isinstance(value, dict) else []
         if binned or (key == "roi" and not _is_zero(window)):
             raise SynpoError("it uses binning or a region of interest: give the images' own K")

@@ -38,6 +38,11 @@ class Bag(contextlib.ExitStack):
             self.problems.clear()
             for file in sorted(files, key=natural_order):
                 self._open(file)
+        for journal in (Path(f"{file}-wal") for file in files or [path]):
+            # The reader ignores SQLite's write-ahead log, which holds the last messages.
+            if journal.is_file() and journal.stat().st_size:
+                merge = f"sqlite3 {journal.with_suffix('.db3')} 'PRAGMA wal_checkpoint'"
+                self.problems.insert(0, f"messages were left in {journal}: run `{merge}`")
         if not self._readers:
             raise SynpoError(self.problems[0])
         self.types: dict[str, str] = {
