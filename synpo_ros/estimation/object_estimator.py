@@ -144,7 +144,11 @@ class ObjectEstimator:
     def refine(self, frame: Frame, pose: np.ndarray) -> Candidate:
         """Refine a rough pose from coarse to fine, and score it."""
         frame = self.input_frame(frame)
-        return self.refine_fine(frame, self.refine_coarse(frame, pose, None).fit.pose, None)
+        if frame.has_depth:  # There is then only one coarse fit, which need not be scored.
+            coarse = self._fit_to_depth(frame, pose)
+        else:
+            coarse = self.refine_coarse(frame, pose, None).fit
+        return self.refine_fine(frame, coarse.pose, None)
 
     def track(self, frame: Frame, pose: np.ndarray) -> Candidate:
         """Refine a pose that is probably nearly right already."""
@@ -179,18 +183,20 @@ class ObjectEstimator:
 
     def refine_coarse(self, frame: Frame, start: np.ndarray, cells: Cells | None) -> Candidate:
         """Bring a pose from about 20 degrees and 0.15 diameters off to nearly right."""
-        arrays, surface = frame.arrays, self.surface
-        if not frame.has_depth:
-            # Edges pull a pose sideways far more surely than along the line of sight.
-            centre = transform_points(start, self.centre)
-            starts = [make_pose(start[:3, :3], start[:3, 3] + share * centre) for share in _SLIDES]
-            fits = [refine(arrays, surface, each, COARSE_STAGES_WITHOUT_DEPTH) for each in starts]
-            return likeliest(self.score(frame, fit, cells) for fit in fits)
-        fit = refine(arrays, surface, start, COARSE_STAGES[:-1])
-        depth, _ = weigh_depth(arrays, fit.view, fit.pose, self.diameter)
+        if frame.has_depth:
+            return self.score(frame, self._fit_to_depth(frame, start), cells)
+        # Edges pull a pose sideways far more surely than along the line of sight.
+        centre, stages = transform_points(start, self.centre), COARSE_STAGES_WITHOUT_DEPTH
+        starts = [make_pose(start[:3, :3], start[:3, 3] + share * centre) for share in _SLIDES]
+        fits = [refine(frame.arrays, self.surface, each, stages) for each in starts]
+        return likeliest(self.score(frame, fit, cells) for fit in fits)
+
+    def _fit_to_depth(self, frame: Frame, start: np.ndarray) -> Fit:
+        fit = refine(frame.arrays, self.surface, start, COARSE_STAGES[:-1])
+        depth, _ = weigh_depth(frame.arrays, fit.view, fit.pose, self.diameter)
         if depth.seen_through < _MOST_SEEN_THROUGH:
-            fit = refine(arrays, surface, fit.pose, COARSE_STAGES[-1:])
-        return self.score(frame, fit, cells)
+            fit = refine(frame.arrays, self.surface, fit.pose, COARSE_STAGES[-1:])
+        return fit
 
     def refine_fine(self, frame: Frame, pose: np.ndarray, cells: Cells | None) -> Candidate:
         fit = refine(frame.arrays, self.surface, pose, FINE_STAGES)
