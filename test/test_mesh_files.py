@@ -9,8 +9,8 @@ import trimesh
 from PIL import Image
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.geometry import mesh_files
 from synpo_ros.geometry.mesh_files import load_mesh
+from synpo_ros.geometry.readers import three_mf
 from synpo_ros.geometry.surface import has_real_colours, sample_surface
 from synpo_ros.geometry.topology import area_vectors
 from synpo_ros.synthesis.demo_part import demo_part
@@ -217,7 +217,7 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
 
 
 def test_a_zip_bomb_is_refused_unopened(tmp_path, monkeypatch):
-    monkeypatch.setattr(mesh_files, "MAX_MESH_BYTES", 2**20)
+    monkeypatch.setattr(three_mf, "MAX_MESH_BYTES", 2**20)
     with zipfile.ZipFile(tmp_path / "bomb.3mf", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("3D/3dmodel.model", bytes(2**21))
     assert "unpacks to more" in refusal(tmp_path / "bomb.3mf")

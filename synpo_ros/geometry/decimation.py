@@ -26,7 +26,7 @@ def decimate(shape: Mesh, max_faces: int) -> Mesh:
         keys = keys[np.append(True, keys[1:] != keys[:-1])]
         order = np.argsort(_costs(points, quadrics, keys))
         excess = len(faces) - max_faces
-        # A vertex moves once a round, so looking far down the list would take dear edges early.
+        # A vertex moves once a round, so only the cheapest edges are considered in each.
         considered = min(len(keys) // 3, excess + len(keys) // 100) + 1
         merged = _collapse(points, quadrics, faces, keys[order], considered, excess, careful)
         a, b, c = merged[faces].T
@@ -73,7 +73,7 @@ def _quadrics(points: np.ndarray, faces: np.ndarray, is_border: np.ndarray) -> n
         for side in range(3):
             a, b = faces[face, side], faces[face, (side + 1) % 3]
             _add_plane(quadrics[a], points[a], x, y, z, area)
-            if is_border[face, side]:  # held by a wall that stands on it
+            if is_border[face, side]:  # a perpendicular plane keeps the border in place
                 u, v, w = (
                     points[b, 0] - points[a, 0],
                     points[b, 1] - points[a, 1],
@@ -125,7 +125,7 @@ def _collapse(
     excess: int,
     careful: bool,
 ) -> np.ndarray:
-    """One round, in place. Returns what each vertex has become.
+    """One round of collapses, in place. Returns the vertex that each was merged into.
 
     Args:
         careful: Pass over collapses that would fold a face over.

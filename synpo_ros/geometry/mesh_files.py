@@ -1,37 +1,38 @@
 """Meshes from the files that CAD tools and scanners write."""
 
-import gc
-import io
 import logging
 import re
-import zipfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import trimesh
 
 from synpo_ros.errors import SynpoError
-from synpo_ros.extras import require
-from synpo_ros.files import (
-    PathLike,
-    check_readable,
-    decode_text,
-    one_line,
-    read_bytes,
-    write_atomically,
-)
+from synpo_ros.files import PathLike, check_readable, one_line, write_atomically
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.mesh_looks import SideFiles, join_bodies, vertex_colours
+from synpo_ros.geometry.point_clouds import mesh_point_cloud
+from synpo_ros.geometry.readers import clouds, collada, gltf, obj, ply, step, stl, three_mf
+from synpo_ros.geometry.readers.bodies import join_bodies
+from synpo_ros.geometry.readers.source import MAX_MESH_BYTES, MeshSource
+from synpo_ros.geometry.surface import texture_colours
 from synpo_ros.geometry.topology import orient, weld
 
 METRES_PER_UNIT = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254, "ft": 0.3048, "um": 1e-6}
-MAX_FACES = 5_000_000
-MAX_MESH_BYTES = 512 * 2**20
 SIZE_RANGE = 0.002, 5.0  # metres, of the longest side
 
-_CLOUDS = ("pcd", "xyz")
-_FORMATS = ("stl", "obj", "ply", "glb", "gltf", "dae", "3mf", "step", "stp", *_CLOUDS)
+_READERS = {
+    "stl": stl.read,
+    "obj": obj.read,
+    "ply": ply.read,
+    "glb": gltf.read,
+    "gltf": gltf.read,
+    "dae": collada.read,
+    "3mf": three_mf.read,
+    "step": step.read,
+    "stp": step.read,
+    "pcd": clouds.read,
+    "xyz": clouds.read,
+}
 _UNIT_SPELLINGS = {
     "mm": "millimet(er|re)s?",
     "cm": "centimet(er|re)s?",
@@ -73,8 +74,6 @@ def load_mesh_and_unit(path: PathLike, units: str | None = None) -> tuple[Mesh, 
         log.warning("%s states a unit of %g m, but is read in %s as asked", path, stated, units)
     mesh = replace(mesh, vertices=mesh.vertices * unit)
     if len(mesh.faces) == 0:
-        from synpo_ros.geometry.point_clouds import mesh_point_cloud
-
         mesh = weld(mesh_point_cloud(mesh, path))
     return orient(mesh), unit
 
@@ -83,19 +82,20 @@ def read_mesh_file(path: PathLike) -> tuple[Mesh, float | None]:
     """The file's numbers, unrepaired (a cloud has no faces), and its unit in metres if stated."""
     check_readable(path, "mesh", MAX_MESH_BYTES)
     kind = Path(path).suffix.lower().lstrip(".")
-    if kind not in _FORMATS:
-        raise SynpoError(f"cannot read {path} as a mesh: export it as {', '.join(_FORMATS)}")
-    if kind in ("step", "stp"):
-        require("cascadio", "reading a STEP file")
+    if kind not in _READERS:
+        raise SynpoError(f"cannot read {path} as a mesh: export it as {', '.join(_READERS)}")
+    source = MeshSource(Path(path))
     try:
         with np.errstate(all="ignore"):
-            mesh, unit = _parse(Path(path), kind)
+            bodies, unit = _READERS[kind](source)
+            mesh = join_bodies(bodies, source)
     except SynpoError:
         raise
-    except Exception as error:  # the parsers raise whatever they happen to trip over
-        raise SynpoError(f"{path} is damaged or not {kind.upper()}: {one_line(error)}") from error
-    if len(mesh.faces) > 100_000:
-        gc.collect()  # trimesh's objects form cycles, which hold several copies of the mesh
+    except ImportError as error:
+        raise SynpoError(f"reading {path} needs {error.name}: install synpo_ros again") from error
+    except Exception as error:  # a damaged file can make a parser raise nearly anything
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
+        raise SynpoError(f"{path} is damaged or not {kind.upper()}: {cause}") from error
     if not (np.abs(mesh.vertices) < 1e15).all():
         raise SynpoError(f"the mesh {path} is damaged: some coordinates are NaN or infinite")
     return mesh, unit
@@ -103,86 +103,13 @@ def read_mesh_file(path: PathLike) -> tuple[Mesh, float | None]:
 
 def write_ply(path: PathLike, mesh: Mesh, units: str) -> None:
     """Binary PLY. A texture becomes vertex colours."""
-    vertices, colours = mesh.vertices / _metres_per(units), vertex_colours(mesh)
+    import trimesh
+
+    vertices, colours = mesh.vertices / _metres_per(units), mesh.colours
+    if mesh.texture is not None and mesh.uv is not None:
+        colours = texture_colours(mesh.texture, mesh.uv)
     body = trimesh.Trimesh(vertices, mesh.faces, vertex_colors=colours, process=False)
     write_atomically(path, trimesh.exchange.ply.export_ply(body))
-
-
-def _parse(path: Path, kind: str) -> tuple[Mesh, float | None]:
-    if kind in _CLOUDS:
-        from synpo_ros.geometry.point_clouds import read_point_cloud
-
-        return read_point_cloud(path, kind), None
-    data = _tidied(read_bytes(path, "mesh", MAX_MESH_BYTES), kind)
-    _check_declared_size(path, kind, data)
-    scene = trimesh.load_scene(io.BytesIO(data), kind, resolver=SideFiles(path), process=False)
-    mesh = join_bodies(scene, path, MAX_FACES)
-    if kind in ("step", "stp"):  # its reader has already converted to metres
-        unit = _step_unit(data)
-        return replace(mesh, vertices=mesh.vertices / unit), unit
-    if kind in ("glb", "gltf"):
-        return mesh, 1.0
-    if kind in ("dae", "3mf"):
-        # COLLADA's unit is the metre unless stated; 3MF's reader always reports one.
-        stated = scene.units or ("meters" if kind == "dae" else None)
-        return mesh, trimesh.units.unit_conversion(stated, "meters") if stated else None
-    return mesh, None
-
-
-def _tidied(data: bytes, kind: str) -> bytes:
-    """Without the harmless variations that trimesh refuses or, worse, skips."""
-    if kind == "obj":
-        return re.sub(rb"\n +", b"\n", decode_text(data).encode().replace(b"\t", b" "))
-    if kind == "stl" and _is_text_stl(data):
-        return decode_text(data).encode()
-    if kind == "stl":
-        return data[: len(data) - (len(data) - 84) % 50]
-    if kind == "ply" and (end := data.find(b"end_header")) > 0:
-        return decode_text(data[:end]).encode() + data[end:]
-    return data
-
-
-def _check_declared_size(path: Path, kind: str, data: bytes) -> None:
-    """Refuse by the header what would take long to read, or would be read in part."""
-    if kind == "3mf":
-        unpacked = sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist())
-        if unpacked > MAX_MESH_BYTES:
-            raise SynpoError(f"{path} unpacks to more than the limit of {MAX_MESH_BYTES >> 20} MB")
-    if kind == "stl" and not _is_text_stl(data):
-        count = int.from_bytes(data[80:84], "little")
-        if len(data) != 84 + 50 * count:
-            raise ValueError("its length does not match the number of faces that it declares")
-        if count > MAX_FACES:
-            raise _too_many_faces(path, count)
-    if kind == "ply":
-        header, _, body = data.partition(b"end_header")
-        counts = {name: int(n) for name, n in re.findall(rb"\nelement +(\w+) +(\d+)", header)}
-        if counts.get(b"face", 0) > MAX_FACES:
-            raise _too_many_faces(path, counts[b"face"])
-        if b"format ascii" in header and body.rstrip().count(b"\n") < sum(counts.values()):
-            raise SynpoError(f"the mesh {path} is cut short: it has fewer rows than it declares")
-
-
-def _is_text_stl(data: bytes) -> bool:
-    """A binary one may start with "solid" too, but has zeros among its numbers."""
-    return b"\0" not in data[:4096] and b"facet" in data[:4096].lower()
-
-
-def _too_many_faces(path: PathLike, count: int) -> SynpoError:
-    return SynpoError(f"{path} has {count:,} faces; the limit is {MAX_FACES:,}: export it coarser")
-
-
-def _step_unit(data: bytes) -> float:
-    # An inch is defined in terms of a metric unit, so a file in inches names both.
-    for pattern, name in [
-        (rb"CONVERSION_BASED_UNIT\s*\(\s*'INCH", "in"),
-        (rb"CONVERSION_BASED_UNIT\s*\(\s*'FOOT", "ft"),
-        (rb"\.MILLI\.\s*,\s*\.METRE\.", "mm"),
-        (rb"\.CENTI\.\s*,\s*\.METRE\.", "cm"),
-    ]:
-        if re.search(pattern, data, re.IGNORECASE):
-            return METRES_PER_UNIT[name]
-    return 1.0
 
 
 def unit_name(metres: float) -> str:

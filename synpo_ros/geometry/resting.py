@@ -54,7 +54,7 @@ def _topple(
 
 
 def _solid_angles(corners: np.ndarray) -> np.ndarray:
-    """Of triangles seen from the origin (Van Oosterom and Strackee's formula)."""
+    """The solid angle of each triangle from the origin (Van Oosterom and Strackee's formula)."""
     rays = corners / (np.linalg.norm(corners, axis=2, keepdims=True) + 1e-30)
     cosines = (rays * np.roll(rays, 1, axis=1)).sum((1, 2))
     return 2 * np.arctan2(np.abs(np.linalg.det(rays)), 1 + cosines)

@@ -1,4 +1,4 @@
-"""A mesh with fewer faces and the same look."""
+"""Reduces a mesh's face count while keeping its shape and colours."""
 
 import math
 from dataclasses import replace
@@ -15,11 +15,11 @@ _BAKED_SIDE = 1024  # pixels, of the texture that a simplified mesh gets
 
 
 def simplify(mesh: Mesh, max_faces: int) -> Mesh:
-    """At most `max_faces` faces, with like creases and look. A small mesh comes back as it is."""
+    """The mesh with at most `max_faces` faces. One that is small enough is returned as it is."""
     if len(mesh.faces) <= max_faces:
         return mesh
     shape = weld(decimate(weld(Mesh(mesh.vertices, mesh.faces)), max_faces))
-    # So few vertices would blur a scan's lettering.
+    # Colours on so few vertices would blur a scan's lettering, so they become a texture.
     if mesh.texture is not None or (has_real_colours(mesh) and len(mesh.faces) > 2 * max_faces):
         return _bake_texture(shape, mesh)
     return shape if mesh.colours is None else _transfer_colours(shape, mesh)
@@ -45,7 +45,7 @@ def _transfer_colours(shape: Mesh, source: Mesh) -> Mesh:
 
 
 def _bake_texture(shape: Mesh, source: Mesh) -> Mesh:
-    """Paint a new texture with a square for each face: new faces straddle any old seams."""
+    """Paint a new texture with a square for each face, as new faces may cross the old seams."""
     count = len(shape.faces)
     across = math.ceil(math.sqrt(count))
     detail = 64 if source.colours is None else 2 + math.sqrt(2 * len(source.faces) / count)

@@ -10,7 +10,7 @@ _GRID_BITS = 21  # three coordinates fit one int64; a step is half a millionth o
 
 
 def weld(mesh: Mesh) -> Mesh:
-    """Merge vertices alike in place and look; drop unused ones and flat or repeated faces.
+    """Merge identical vertices, and drop unused ones and flat or repeated faces.
 
     Seams of texture or colour stay split: `weld(Mesh(mesh.vertices, mesh.faces))` closes them.
     """

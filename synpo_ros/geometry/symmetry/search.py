@@ -145,7 +145,7 @@ def _search(match: SelfMatch, candidates: np.ndarray) -> Symmetry:
 
     def order_about(axis: np.ndarray, highest: int) -> int:
         for count in range(highest, 1, -1):
-            # One small step proves little, as it hardly moves anything: try large ones first.
+            # One small step hardly moves the surface, so large ones are tried first.
             steps = {(count + 2) // 3, (count + 4) // 5}
             large = [rotation_from_vector(axis * (2 * np.pi * step / count)) for step in steps]
             if holds(np.array(large)) and holds(turns_about(axis, count)[1:13]):
