@@ -18,6 +18,7 @@ from synpo_ros.cli import (
     label,
     train,
 )
+from synpo_ros.cli.process import checked_stdout, stopping_cleanly
 from synpo_ros.errors import SynpoError
 from synpo_ros.extras import EXTRAS, install_command
 from synpo_ros.files import guarded_run
@@ -64,8 +65,9 @@ def main() -> None:
     handler.setLevel(logging.WARNING)
     logging.getLogger("synpo_ros").addHandler(handler)
     try:
-        app(prog_name="synpo")
-    except SynpoError as error:
+        with stopping_cleanly(), checked_stdout():
+            app(prog_name="synpo")
+    except (SynpoError, OSError) as error:  # the latter from a library, as on a full disk
         sys.exit("error: " + " ".join(str(error).splitlines()))
     except ModuleNotFoundError as error:
         if error.name not in EXTRAS:

@@ -13,7 +13,7 @@ from synpo_ros.datasets.bop_writer import BopWriter
 from synpo_ros.domain.edge_images import Condition, draw_edge_image, photo_view
 from synpo_ros.domain.pencil import pencil
 from synpo_ros.errors import SynpoError
-from synpo_ros.files import write_atomically
+from synpo_ros.files import PARTIAL_PREFIX, write_atomically
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.mesh_files import load_mesh
@@ -91,7 +91,7 @@ class SetGenerator:
             del recipe[incidental]
         path = self._folder / _RECIPE
         if not path.exists():
-            if self._folder.is_dir() and any(self._folder.iterdir()):
+            if any(not file.name.startswith(PARTIAL_PREFIX) for file in self._folder.glob("*")):
                 raise SynpoError(f"{self._folder} holds other files: choose a new folder")
             write_atomically(path, json.dumps(recipe, indent=1).encode())
         elif (earlier := read_json(path)) != recipe:
