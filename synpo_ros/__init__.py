@@ -1,5 +1,6 @@
 """6DoF object poses from a CAD file and a camera."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,10 @@ if TYPE_CHECKING:
     from synpo_ros.estimation.tracker import Tracker
     from synpo_ros.geometry.camera import Camera
     from synpo_ros.settings import Settings
+
+# Importing ONNX Runtime starts a thread that reports to its maker, and for which a forked child
+# waits for ever as it exits.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.1.0"
 __all__ = ["Camera", "Detection", "Estimator", "Settings", "SynpoError", "Tracker"]

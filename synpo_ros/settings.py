@@ -38,7 +38,7 @@ def _require_device(device: object) -> None:
     require(holds, "device", device, "auto, cpu, cuda or cuda:N")
 
 
-_DEVICE = "Where networks run: auto (CUDA if present), cpu, cuda or cuda:N."
+_DEVICE = "Where networks run: auto (CUDA where it helps), cpu, cuda or cuda:N."
 
 
 @dataclass(frozen=True)
