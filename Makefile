@@ -1,4 +1,4 @@
-# Each target sets up what it needs, in .venv or .rosenv.
+# Each target sets up what it needs, in .venv, .rosenv or .oldest.
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
 DISTRO ?= jazzy
@@ -10,13 +10,20 @@ IN_WORKSPACE = source $(ROSENV)/bin/activate && cd $(ROSENV) \
   && source install/local_setup.bash && cd "$(CURDIR)" \
   && ROS_DISTRO=$(DISTRO) test/ros/on_loopback.sh
 
-.PHONY: demo test test-ros soak lint
+# Every library is used here: files are read, poses are found, and a network is trained and stored.
+OLDEST_TESTS = $(wildcard $(patsubst %,test/test_%*.py,bags camera estimator image_files label \
+  mesh_f messages model_file output_rule process training_loop))
+
+.PHONY: demo test test-oldest test-ros soak lint
 
 demo: .venv/runtime
 	.venv/bin/synpo demo
 
 test: .venv/development
 	.venv/bin/python -m pytest $(ARGS)
+
+test-oldest: .oldest/bounds
+	PYTHONPATH="$(CURDIR)" .oldest/bin/python -m pytest -q -p no:cacheprovider $(OLDEST_TESTS) $(ARGS)
 
 lint: .venv/development
 	.venv/bin/ruff check .
@@ -37,6 +44,15 @@ soak: $(ROSENV)/runtime
 
 .venv/development: .venv/runtime
 	.venv/bin/pip install -q --no-compile "$(TORCH)" -e ".[train,step,bags,dev]"
+	touch $@
+
+# conda-forge has old torch as a CPU build, where PyPI's is gigabytes of CUDA.
+.oldest/bounds: setup.py
+	rm -rf .oldest
+	micromamba create -q -y -p ./.oldest -c conda-forge python=3.10 pip \
+	  "py$$($(PYTHON) test/lower_bounds.py train | grep ^torch)=cpu*"
+	pins=$$($(PYTHON) test/lower_bounds.py train step bags | grep -v ^torch) \
+	  && .oldest/bin/python -m pip install -q --no-compile $$pins hypothesis pytest
 	touch $@
 
 $(ROSENV)/ros: test/ros/install_ros.sh $(wildcard test/ros/interfaces/*/*.msg)

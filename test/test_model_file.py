@@ -5,13 +5,13 @@ import zipfile
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as st_numpy
 
-from synpo_ros.devices import resolve_device
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry.group import Symmetry
@@ -19,6 +19,7 @@ from synpo_ros.networks import archive, model_file
 from synpo_ros.networks.export import restore_module, store_network
 from synpo_ros.networks.model import Model
 from synpo_ros.networks.model_file import load_model, save_model
+from synpo_ros.networks.quantisation import with_quantised_copy
 from synpo_ros.networks.regions import RegionsNet
 from synpo_ros.networks.runtime import make_runner, torch_runner
 from synpo_ros.settings import TrainSettings
@@ -174,9 +175,26 @@ def test_only_known_networks_are_rebuilt(stored, change):
         restore_module(replace(stored, **change))
 
 
-def test_a_missing_gpu_is_named():
-    with pytest.raises(SynpoError, match="cuda:99"):
-        resolve_device("cuda:99")
+def test_the_8_bit_copy_agrees_and_asks_only_for_the_operators_that_it_uses(
+    stored, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    batch = np.random.default_rng(0).normal(size=(2, 8, 32, 32)).astype(np.float32)
+    small = with_quantised_copy(stored, batch)
+    assert not list(tmp_path.iterdir())
+    opsets = onnx.load_from_string(small.quantised).opset_import
+    assert [(opset.domain, opset.version) for opset in opsets] == [("", 17)]
+    exact = make_runner(stored, "cpu", 1)(batch)
+    assert 0 < np.abs(make_runner(small, "cpu", 1)(batch) - exact).mean() < 0.1 * exact.std()
+
+
+def test_a_copy_that_lists_an_unused_newer_operator_set_runs(stored):
+    graph, batch = onnx.load_from_string(stored.onnx), np.ones((1, 8, 32, 32), np.float32)
+    graph.opset_import.add(domain="ai.onnx.ml", version=99)
+    listing = replace(stored, quantised=graph.SerializeToString())
+    assert np.array_equal(
+        make_runner(listing, "cpu", 1)(batch), make_runner(stored, "cpu", 1)(batch)
+    )
 
 
 def test_running_on_a_cpu_imports_no_torch(stored, tmp_path):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.training.checkpoint import Checkpoint
@@ -67,6 +68,7 @@ def test_the_result_does_not_depend_on_the_workers():
     torch.testing.assert_close(alone.weights(), helped.weights(), rtol=0, atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
 @pytest.mark.parametrize("workers", [0, 5, 7, 11])
 def test_each_tile_is_rendered_once_with_any_number_of_workers(workers):
     renders = multiprocessing.get_context("fork").Value("i", 0)
@@ -96,6 +98,22 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path):
     torch.testing.assert_close(
         resumed.network.state_dict(), whole.network.state_dict(), rtol=0, atol=0
     )
+
+
+def test_optimisers_get_gradients_with_the_strides_of_their_weights():
+    """Fused AdamW on CUDA insists on that in torch 2.4."""
+    task, matches = EdgeTask(2), []
+    head = task.network[-1].weight
+    head.register_hook(lambda gradient: gradient.flatten().view(head.shape))  # not channels-last
+
+    def check(optimiser, *_):
+        for weight in optimiser.param_groups[0]["params"]:
+            tensors = [weight.grad, *(x for x in optimiser.state[weight].values() if x.ndim)]
+            matches.extend(tensor.stride() == weight.stride() for tensor in tensors)
+
+    with register_optimizer_step_pre_hook(check):
+        fit(task, "cpu", workers=0)
+    assert set(matches) == {True}
 
 
 def test_divergence_is_an_error():

@@ -121,10 +121,21 @@ def _learn(
     learner.scaler.scale(loss).backward()
     if not math.isfinite(value := loss.item()):
         raise SynpoError("training diverged: the loss is not finite. Try another --seed")
+    _match_strides(learner.network)
     for optimiser in learner.optimisers:
         learner.scaler.step(optimiser)
     learner.scaler.update()
     return value
+
+
+def _match_strides(network: nn.Module) -> None:
+    """Fused optimisers on CUDA may insist that a gradient has exactly the strides of its weight.
+
+    Autograd does not see to that along a dimension of size one, as in a 1x1 convolution.
+    """
+    for weight in network.parameters():
+        if weight.grad is not None and weight.grad.stride() != weight.stride():
+            weight.grad = torch.empty_like(weight).copy_(weight.grad)
 
 
 def _join_processes(device: torch.device) -> tuple[int, int]:
