@@ -15,11 +15,7 @@ from synpo_ros.geometry.transforms import (
     transform_points,
 )
 from synpo_ros.geometry.zoom import FILL, Zoom, covering_zooms, pixel_rays
-from synpo_ros.networks.pose_targets import (
-    quaternion_from_turn,
-    rotation_from_quaternion,
-    turn_from,
-)
+from synpo_ros.networks.pose_targets import turn_from
 from synpo_ros.networks.synponet_coding import SIZES
 from synpo_ros.rendering.raster import render_depth
 from synpo_ros.sensors.image_files import write_image
@@ -72,7 +68,7 @@ def test_poses_that_look_the_same_have_one_target():
             twins = make_pose(rotation, 0) @ symmetry.transforms(7)
             turns = [turn_from(reference, twin, symmetry) for twin in twins]
             assert np.ptp(turns, axis=0).max() < 1e-6
-            decoded = rotation_from_quaternion(3 * quaternion_from_turn(turns[0])) @ reference
+            decoded = rotation_from_vector(turns[0]) @ reference
             np.testing.assert_allclose(decoded @ axis, rotation @ axis, atol=1e-6)
 
 

@@ -1,14 +1,15 @@
-"""The benchmark's peer: pose refinement as it is usually written with Open3D."""
+"""The baseline for refinement: ICP as it is usually written with Open3D."""
 
 import numpy as np
 
 from synpo_ros.extras import require
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import transform_points
+from synpo_ros.geometry.zoom import pixel_rays
 
 POINTS = 1000
 _VOXEL = 0.004
-# In diameters: the crop's radius, and the reach of each round.
+# In diameters: the crop's radius, and the correspondence distance of each round.
 _CROP, _REACHES = 0.7, (0.1, 0.03)
 
 
@@ -30,9 +31,8 @@ def refine_with_open3d(
     middle, reach = camera.project(centre), camera.fx * radius / centre[2]
     (left, top), (right, bottom) = np.maximum([middle - reach, middle + reach], 0).astype(int)
     rows, columns = np.nonzero(depth[top:bottom, left:right])
-    z = depth[rows + top, columns + left].astype(np.float64)
-    x, y = (columns + left - camera.cx) / camera.fx, (rows + top - camera.cy) / camera.fy
-    points = np.column_stack([x * z, y * z, z])
+    rows, columns = rows + top, columns + left
+    points = pixel_rays(np.array([columns, rows]).T, camera) * depth[rows, columns, None]
 
     def cloud(points: np.ndarray) -> object:
         return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))

@@ -1,4 +1,4 @@
-"""The search's peer: OpenCV's point-pair matching (Drost et al.), then its ICP."""
+"""The baseline for the search: OpenCV's point-pair matching (Drost et al.), then its ICP."""
 
 import cv2
 import numpy as np
@@ -6,14 +6,15 @@ import numpy as np
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.surface import sample_surface
+from synpo_ros.geometry.zoom import pixel_rays
 
-# In diameters: between sampled points, as the method's authors set it.
+# The distance between sampled points, in diameters, as the method's authors set it.
 _STEP = 0.05
 _REFERENCE_SHARE, _REFINED = 1 / 20, 20
 
 
 def is_installed() -> bool:
-    """It is in opencv-contrib-python-headless, which takes the place of the plain package."""
+    """The matcher is in opencv-contrib-python-headless, which replaces the plain package."""
     return hasattr(cv2, "ppf_match_3d")
 
 
@@ -44,10 +45,8 @@ class PointPairMatcher:
 def _oriented_points(camera: Camera, depth: np.ndarray, max_distance: float) -> np.ndarray:
     """(N, 6) at every second pixel, with normals across 8 pixels that face the camera."""
     z = cv2.medianBlur(np.nan_to_num(depth).astype(np.float32), 5)[::2, ::2]
-    rows, columns = 2 * np.indices(z.shape)
-    points = np.dstack(
-        [(columns - camera.cx) / camera.fx * z, (rows - camera.cy) / camera.fy * z, z]
-    )
+    pixels = 2 * np.indices(z.shape[::-1]).T.reshape(-1, 2)
+    points = pixel_rays(pixels, camera).reshape(*z.shape, 3) * z[..., None]
     down, across = points[4:, 2:-2] - points[:-4, 2:-2], points[2:-2, 4:] - points[2:-2, :-4]
     normals, points = np.cross(down, across), points[2:-2, 2:-2]
     lengths = np.linalg.norm(normals, axis=2)

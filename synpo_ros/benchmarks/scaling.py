@@ -21,7 +21,7 @@ _JOBS = {name: JOBS[name] for name in ("search", "track, each object")}
 
 
 def measure_scaling(estimator: Estimator, frames: int, seed: int) -> Iterator[tuple[str, Timing]]:
-    """On renders of the first model's object. Too few models are repeated to make ten."""
+    """Time each case on renders of the first model's object. Models are repeated to make ten."""
     models = list(estimator.models.values())
     first = models[0]
     alone = Estimator(first, estimator.settings)

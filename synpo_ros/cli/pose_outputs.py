@@ -9,12 +9,12 @@ from typing import Any
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.detection import Detection
 from synpo_ros.files import replacing
 from synpo_ros.geometry.transforms import rotation_vector
-from synpo_ros.networks.pose_targets import quaternion_from_turn
 from synpo_ros.sensors.image_files import IMAGE_SUFFIXES, write_image
 from synpo_ros.sensors.recordings import RecordedFrame
 
@@ -29,7 +29,7 @@ def frame_record(frame: RecordedFrame, detections: Sequence[Detection]) -> Recor
     found = []
     for detection in detections:
         pose = frame.camera_to_header @ detection.pose
-        w, x, y, z = quaternion_from_turn(rotation_vector(pose[:3, :3])).tolist()
+        x, y, z, w = Rotation.from_rotvec(rotation_vector(pose[:3, :3])).as_quat().tolist()
         found.append(
             {
                 "name": detection.name,

@@ -27,7 +27,7 @@ MARGIN = 0.008  # metres of white around the board
 _PIXELS_PER_METRE = 10_000
 _MAX_SIDE = 8000
 _FORMATS = {".pdf": "PDF", ".png": "PNG"}
-_FAR = 1000.0  # diameters: from there a camera draws a plan view
+_FAR = 1000.0  # diameters: a camera this far away is practically orthographic
 
 
 def place_on_board(

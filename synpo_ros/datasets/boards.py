@@ -1,7 +1,8 @@
 """ArUco and ChArUco boards: their layout, and their pose in a photo.
 
 A board's frame has its origin in the middle, x to the right, y upwards and z out of the paper.
-Only OpenCV's marker functions are used, because its board classes differ in every release.
+Only OpenCV's marker functions are used. `CharucoDetector` needs OpenCV 4.7, and ROS 2 Humble and
+Jazzy come with 4.5.4 and 4.6, whose board classes differ from each other.
 """
 
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ class BoardNotFoundError(SynpoError):
 
 
 class BoardPose(NamedTuple):
-    """From the board's frame to the optical frame, and the fit's root mean square in pixels."""
+    """The board-to-camera transform, the markers seen, and the RMS reprojection error in pixels."""
 
     pose: np.ndarray
     markers: int
@@ -126,7 +127,7 @@ class Board:
         aruco: Any = cv2.aruco
         modern = hasattr(aruco, "ArucoDetector")  # from 4.7
         parameters = aruco.DetectorParameters() if modern else aruco.DetectorParameters_create()
-        parameters.minMarkerDistanceRate = 0.05  # or a ChArUco's white square swallows its marker
+        parameters.minMarkerDistanceRate = 0.05  # or a marker is merged with its white square
         if modern:
             corners, ids, _ = aruco.ArucoDetector(self.codes, parameters).detectMarkers(grey)
         else:
@@ -145,10 +146,10 @@ class Board:
         side = np.median(np.linalg.norm(quads - np.roll(quads, 1, 1), axis=2).min(1))
         module = side / (self.codes.markerSize + 2)
         points = (centres + self.marker * _CORNERS).reshape(-1, 3)
-        pixels = _sharpen(grey, quads.reshape(-1, 2), 0.7 * module)
+        pixels = _refine_corners(grey, quads.reshape(-1, 2), 0.7 * module)
         pose, error = _solve(points, pixels, camera)
         if self.kind == "charuco" and error < module:
-            # Where four squares meet, blur moves the corner no way: the best points there are.
+            # Chessboard corners are symmetric, so blur does not shift them as it does a marker's.
             crossings = np.unique(
                 (centres + self.square * _CORNERS).reshape(-1, 3).round(9), axis=0
             )
@@ -157,13 +158,15 @@ class Board:
             expected = camera.project(transform_points(pose, crossings))
             inside = ((expected > 0) & (expected < np.array(grey.shape[::-1]) - 1)).all(1)
             if inside.any():
-                seen = _sharpen(grey, expected[inside], side * (self.square / self.marker - 1) / 2)
+                seen = _refine_corners(
+                    grey, expected[inside], side * (self.square / self.marker - 1) / 2
+                )
                 points, pixels = np.vstack([points, crossings[inside]]), np.vstack([pixels, seen])
                 pose, error = _solve(points, pixels, camera)
         return BoardPose(pose, len(found), error)
 
 
-def _sharpen(grey: np.ndarray, corners: np.ndarray, reach: float) -> np.ndarray:
+def _refine_corners(grey: np.ndarray, corners: np.ndarray, reach: float) -> np.ndarray:
     window = (int(np.clip(round(reach), 2, 10)),) * 2
     stop = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.01
     start = corners.astype(np.float32).reshape(-1, 1, 2)
@@ -171,7 +174,7 @@ def _sharpen(grey: np.ndarray, corners: np.ndarray, reach: float) -> np.ndarray:
 
 
 def _solve(points: np.ndarray, pixels: np.ndarray, camera: Camera) -> tuple[np.ndarray, float]:
-    """A plane's pose, fitted again without the corners that the object covers or that are false."""
+    """A plane's pose by PnP, refitted without outliers such as corners that the object covers."""
     kept, matrix = np.ones(len(points), bool), np.array(camera.K)
     for _ in range(3):
         _, turn, shift = cv2.solvePnP(

@@ -112,13 +112,13 @@ class BopDataset:
         return targets
 
     def mesh(self, object_id: int) -> Mesh:
-        """As training would load it."""
+        """The object's mesh, cleaned as it is for training."""
         from synpo_ros.geometry.mesh_files import load_mesh  # trimesh is slow to import
 
         return load_mesh(self._models("models", "models_cad") / mesh_name(object_id), "mm")
 
     def scoring_mesh(self, object_id: int) -> Mesh:
-        """The one that BOP scores with, vertex for vertex."""
+        """The mesh that BOP scores with, with exactly the file's vertices."""
         from synpo_ros.geometry.mesh_files import read_mesh_file
 
         path = self._models("models_eval", "models", "models_cad") / mesh_name(object_id)
@@ -154,7 +154,7 @@ def pose_from_numbers(rotation: Any, millimetres: Any) -> np.ndarray:
 
 @contextlib.contextmanager
 def _reading(path: Path) -> Iterator[Any]:
-    """A JSON file's contents, with any surprise in their shape blamed on the file."""
+    """Yield a JSON file's contents, and turn errors in reading them into a `SynpoError`."""
     contents = read_json(path)
     try:
         yield contents

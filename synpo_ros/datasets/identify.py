@@ -1,4 +1,4 @@
-"""Which of a data set's objects a model is."""
+"""Matches a model to one of a data set's objects."""
 
 import logging
 import re
@@ -10,7 +10,7 @@ from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.transforms import make_pose
 
-_ALIKE = 0.01  # diameters: more than simplifying a mesh changes its box
+_ALIKE = 0.01  # diameters: simplifying a mesh changes its box by less than this
 
 log = logging.getLogger(__name__)
 

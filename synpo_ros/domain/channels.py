@@ -1,21 +1,19 @@
-"""What the `regions` network sees: the pencil image, colour, and the shape of the depth."""
+"""The input of the `regions` network: the pencil image, colour, normals and curvature."""
 
 import math
 
 import cv2
 import numpy as np
 
-from synpo_ros.domain.pencil import pencil
+from synpo_ros.domain.pencil import PENCIL_OFFSET, PENCIL_RADIUS, pencil
 from synpo_ros.jit import kernel
 
 CHANNELS, COLOUR_CHANNELS = 8, 4
-PENCIL_RADIUS = 1
-PENCIL_OFFSET = 8
 
 
 @kernel
 def _fill_colour(planes: tuple[np.ndarray, ...], out: np.ndarray) -> None:
-    # Flat loops over separate planes, because only those become vector instructions.
+    # The compiler vectorises only flat loops over separate planes.
     reds, greens, blues, lines = planes
     darkness, warmth, yellowness, brightness = out[0], out[1], out[2], out[3]
     for i in range(len(lines)):
@@ -48,19 +46,19 @@ def _fill_shape(depth: np.ndarray, focal: float, out: np.ndarray) -> None:
             )
             left, right = left if left > zero else z, right if right > zero else z
             up, down = up if up > zero else z, down if down > zero else z
-            # In widths of a pixel at that depth, so that neither distance nor lens matters.
+            # Measured in pixel widths at that depth, slopes depend on neither distance nor lens.
             scale = np.float32(focal) / z if z > zero else zero
             across, along = (right - left) * scale * half, (down - up) * scale * half
             length = one / math.sqrt(across * across + along * along + one) if z > zero else zero
-            bulge = (left + right + up + down - np.float32(4) * z) * scale
+            laplacian = (left + right + up + down - np.float32(4) * z) * scale
             out[4, row, inner + 1] = np.float32(2) * across * length
             out[5, row, inner + 1] = np.float32(2) * along * length
             out[6, row, inner + 1] = length + half if z > zero else -half
-            out[7, row, inner + 1] = np.float32(2) * bulge / (abs(bulge) + np.float32(8))
+            out[7, row, inner + 1] = np.float32(2) * laplacian / (abs(laplacian) + np.float32(8))
 
 
 def colour_input(rgb: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """(COLOUR_CHANNELS, H, W) float32."""
+    """(COLOUR_CHANNELS, H, W) float32: pencil lines, two opponent colours, and brightness."""
     out = np.empty((COLOUR_CHANNELS, *rgb.shape[:2]), np.float32) if out is None else out
     planes = *cv2.split(rgb), pencil(rgb, PENCIL_RADIUS, PENCIL_OFFSET)
     _fill_colour(tuple(plane.ravel() for plane in planes), out.reshape(COLOUR_CHANNELS, -1))

@@ -30,7 +30,7 @@ CONDITIONS = {"S0": Condition(True, 0, 1)} | {
 
 @dataclass(frozen=True, eq=False)
 class EdgeView:
-    """What a pinhole camera sees of one object.
+    """The line segments and the mask of one object, in the image of a pinhole camera.
 
     Attributes:
         segments: (N, 2, 2), the ends of each line in pixels.
@@ -50,21 +50,21 @@ class EdgeView:
 
 
 def outline_rays(mask: np.ndarray, camera: Camera) -> np.ndarray:
-    """(N, 3) rays around the convex hull of a uint8 mask that is not empty."""
+    """(N, 3) rays through the convex hull of a uint8 mask that is not empty."""
     pixels = cv2.findNonZero((mask > mask.max() // 2).view(np.uint8))
     corners = cv2.convexHull(pixels).reshape(-1, 1, 2) + np.array([[-0.5, -0.5], [0.5, 0.5]])
     return pixel_rays(corners.reshape(-1, 2), camera)
 
 
 def round_mask(view: EdgeView) -> EdgeView:
-    """A mask made of a network's square cells, without their corners and pinholes."""
+    """Smooth a mask that is made of a network's square cells, to remove corners and pinholes."""
     sigma = np.count_nonzero(view.mask) ** 0.5 / 16 + 0.5
     blurred = cv2.GaussianBlur(view.mask, (0, 0), sigma)
     return replace(view, mask=255 * (blurred > 127).view(np.uint8))
 
 
 def photo_view(rgb: np.ndarray, camera: Camera, mask: np.ndarray) -> EdgeView:
-    """The edges of a photo, or of a render that stands for one."""
+    """Detect the line segments of a photo, or of a render that imitates one."""
     return EdgeView(camera, detect_segments(rgb), mask)
 
 
@@ -79,7 +79,7 @@ def detect_segments(rgb: np.ndarray) -> np.ndarray:
 
 @kernel
 def _draw_lines(image: np.ndarray, segments: np.ndarray, width: float) -> None:
-    """Smooth black lines of exactly that width; OpenCV draws a width of 2 as 3."""
+    """Draw anti-aliased black lines of exactly that width. OpenCV draws a width of 2 as 3."""
     reach = (width + 1) / 2
     for line in range(len(segments)):
         x, y = segments[line, 0, 0], segments[line, 0, 1]

@@ -1,4 +1,4 @@
-"""The pencil filter, for training and run time alike."""
+"""The pencil filter (Rambach et al.), which makes renders and photos look alike."""
 
 from functools import cache
 
@@ -6,6 +6,11 @@ import cv2
 import numpy as np
 
 from synpo_ros.jit import kernel
+
+# What the networks are trained with. Stored models depend on both values.
+PENCIL_RADIUS, PENCIL_OFFSET = 1, 8
+# For whole frames: the images that users are shown, and SynPo-Net's at the paper's size.
+WHOLE_FRAME_RADIUS = 2
 
 
 @cache
@@ -15,7 +20,7 @@ def _window(radius: int) -> np.ndarray:
 
 @kernel
 def _divide(grey: np.ndarray, brightest: np.ndarray, offset: int) -> np.ndarray:
-    # The small terms settle 0 / 0 and keep exact quotients from rounding down.
+    # The small terms make 0 / 0 white, and keep exact quotients from rounding down.
     above, below = np.float32(255 * offset + 2.56e-4), np.float32(offset + 1e-6 * (offset == 0))
     out = np.empty_like(grey)
     for i in range(len(grey)):
@@ -24,14 +29,14 @@ def _divide(grey: np.ndarray, brightest: np.ndarray, offset: int) -> np.ndarray:
     return out
 
 
-def pencil(image: np.ndarray, radius: int = 2, offset: int = 0) -> np.ndarray:
-    """Each grey value over the brightest near it: white where flat, dark beside an edge.
+def pencil(image: np.ndarray, radius: int = WHOLE_FRAME_RADIUS, offset: int = 0) -> np.ndarray:
+    """Divide each grey value by the brightest near it: flat areas turn white, and edges dark.
 
     The window is in pixels, so always resize first and filter second.
 
     Args:
         image: uint8, RGB or grey.
-        radius: Of the elliptical window.
+        radius: The radius of the elliptical window.
         offset: Added to both terms, so that noise in dark areas does not pass for edges.
 
     Returns:

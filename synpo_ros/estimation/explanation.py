@@ -6,8 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from synpo_ros.domain.channels import PENCIL_OFFSET, PENCIL_RADIUS
-from synpo_ros.domain.pencil import pencil
+from synpo_ros.domain.pencil import PENCIL_OFFSET, PENCIL_RADIUS, pencil
 from synpo_ros.estimation.common.cells import Cells, farthest_distance
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.detection import Detection

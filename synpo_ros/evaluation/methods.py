@@ -1,4 +1,4 @@
-"""Trained models as a method to be scored."""
+"""Runs trained models on a data set's frames, for scoring."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -16,7 +16,7 @@ from synpo_ros.settings import Settings
 
 
 class ModelMethod:
-    """An estimator that speaks in a data set's object ids and object frames.
+    """An estimator whose results use a data set's object ids and object frames.
 
     Args:
         models: Each file, and its object id or None to have it worked out.
@@ -48,7 +48,7 @@ class ModelMethod:
     ) -> Answer:
         """Seek these objects. As in BOP, a method is told which are present, and nothing else."""
         names = [self.names[key] for key in object_ids]
-        if not self._warm.issuperset(object_ids):  # loading compiled code is not a frame's time
+        if not self._warm.issuperset(object_ids):  # keep the loading of kernels out of the timing
             self._estimator.estimate(rgb, camera, depth, names=names)
             self._warm.update(object_ids)
         start = time.perf_counter()

@@ -10,6 +10,7 @@ from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.transforms import nearest_rotation, rotation_angle, transform_points
 from synpo_ros.geometry.vectors import move
+from synpo_ros.geometry.zoom import pixel_rays
 from synpo_ros.jit import kernel
 from synpo_ros.rendering.overlay import image_window
 from synpo_ros.rendering.raster import render_depth
@@ -26,7 +27,7 @@ class PoseErrors:
         add, adds, mssd: In diameters. ADD-S is infinite once the poses are a diameter apart.
         mspd: In pixels of an image 640 wide.
         vsd: For each tolerance of `STEPS`; None without depth.
-        metres, degrees: From the label's symmetric twin that is nearest by MSSD.
+        metres, degrees: From the label's symmetric equivalent that is nearest by MSSD.
     """
 
     add: float
@@ -39,7 +40,7 @@ class PoseErrors:
 
 
 class Gauge:
-    """Measures poses of one object.
+    """Computes the errors of poses of one object.
 
     Args:
         symmetries: (S, 4, 4), the identity among them.
@@ -50,26 +51,28 @@ class Gauge:
     ) -> None:
         self.mesh, self.diameter = mesh, diameter
         self._symmetries, self._vsd_slack = symmetries, vsd_slack
-        # Shuffled, a few points are enough to rule out most symmetric twins.
+        # Shuffled, a few points are enough to rule out most symmetric equivalents.
         self._points = np.random.default_rng(0).permutation(mesh.vertices)
 
     def measure(
         self, estimate: np.ndarray, truth: np.ndarray, camera: Camera, depth: np.ndarray | None
     ) -> PoseErrors:
-        twins = truth @ self._symmetries
-        mssd, twin = _least_worst(self._points, estimate, twins, False)
-        mspd, _ = _least_worst(self._points, camera.K @ estimate[:3], camera.K @ twins[:, :3], True)
+        equivalents = truth @ self._symmetries
+        mssd, index = _min_max_distance(self._points, estimate, equivalents, False)
+        mspd, _ = _min_max_distance(
+            self._points, camera.K @ estimate[:3], camera.K @ equivalents[:, :3], True
+        )
         apart = np.linalg.norm(transform_points(estimate - truth, self.mesh.centre))
         adds = adds_error(self._points, estimate, truth) if apart < self.diameter else math.inf
         # Some data sets' labels are not quite rotations, and would be degrees off themselves.
-        angle = rotation_angle(nearest_rotation(estimate), nearest_rotation(twins[twin]))
+        angle = rotation_angle(nearest_rotation(estimate), nearest_rotation(equivalents[index]))
         return PoseErrors(
             add=add_error(self._points, estimate, truth) / self.diameter,
             adds=adds / self.diameter,
             mssd=mssd / self.diameter,
             mspd=mspd * 640 / camera.width,
             vsd=None if depth is None else self._vsd(estimate, truth, camera, depth),
-            metres=float(np.linalg.norm(estimate[:3, 3] - twins[twin, :3, 3])),
+            metres=float(np.linalg.norm(estimate[:3, 3] - equivalents[index, :3, 3])),
             degrees=math.degrees(angle),
         )
 
@@ -78,8 +81,9 @@ class Gauge:
     ) -> tuple[float, ...]:
         x, y, width, height = image_window(self.mesh, [estimate, truth], camera) or (0, 0, 1, 1)
         view = camera.cropped(x, y, width, height)
-        rows, columns = np.ogrid[:height, :width]
-        rays = np.sqrt(1 + ((columns - view.cx) / view.fx) ** 2 + ((rows - view.cy) / view.fy) ** 2)
+        # VSD compares distances along the rays, not depths.
+        pixels = np.indices((width, height)).T.reshape(-1, 2)
+        rays = np.linalg.norm(pixel_rays(pixels, view), axis=1).reshape(height, width)
         sensed = depth[y : y + height, x : x + width] * rays
         found, true = (render_depth(self.mesh, pose, view) * rays for pose in (estimate, truth))
         limit = np.where(sensed > 0, sensed + self._vsd_slack, np.inf)
@@ -91,7 +95,7 @@ class Gauge:
 
 
 def add_error(points: np.ndarray, estimate: np.ndarray, truth: np.ndarray) -> float:
-    """ADD: the mean distance, in metres, between each point's two places."""
+    """ADD: the mean distance, in metres, between each point's estimated and true position."""
     return float(np.linalg.norm(transform_points(estimate - truth, points), axis=1).mean())
 
 
@@ -102,13 +106,13 @@ def adds_error(points: np.ndarray, estimate: np.ndarray, truth: np.ndarray) -> f
 
 
 @kernel
-def _least_worst(
-    points: np.ndarray, estimate: np.ndarray, twins: np.ndarray, projected: bool
+def _min_max_distance(
+    points: np.ndarray, estimate: np.ndarray, equivalents: np.ndarray, projected: bool
 ) -> tuple[float, int]:
-    """Over the twins, the least of the largest distances between a point's two places."""
+    """MSSD or, if `projected`, MSPD; and the index of the equivalent pose that gives it."""
     least, nearest = math.inf, 0
-    for twin in range(len(twins)):
-        worst, matrix = 0.0, twins[twin]
+    for index in range(len(equivalents)):
+        worst, matrix = 0.0, equivalents[index]
         for i in range(len(points)):
             x, y, z = move(estimate, points[i, 0], points[i, 1], points[i, 2])
             u, v, w = move(matrix, points[i, 0], points[i, 1], points[i, 2])
@@ -120,5 +124,5 @@ def _least_worst(
             if worst >= least:
                 break
         if worst < least:
-            least, nearest = worst, twin
+            least, nearest = worst, index
     return math.sqrt(least), nearest

@@ -14,7 +14,7 @@ _LABEL, _ESTIMATE = (0, 255, 0), (255, 60, 255)
 
 
 def worst_outcomes(scorer: Scorer, count: int) -> list[Outcome]:
-    """Wrong poses first, since they do harm; then the most visible without one; then right ones."""
+    """The instances with wrong poses, then the most visible without a pose, then those found."""
 
     def badness(outcome: Outcome) -> tuple[int, float]:
         if outcome.errors is None:
@@ -25,7 +25,7 @@ def worst_outcomes(scorer: Scorer, count: int) -> list[Outcome]:
 
 
 def describe(outcome: Outcome) -> tuple[str, str]:
-    """Where the instance is, and how it went."""
+    """Two captions: the instance's place in the data set, and its visibility and error."""
     frame, label = outcome.frame, outcome.label
     place = f"object {label.object_id}, scene {frame.scene_id}, image {frame.image_id}"
     verdict = "no pose"

@@ -1,4 +1,4 @@
-"""Making and measuring small errors of a pose, about the object's centre."""
+"""Perturbs poses and measures their errors, about the object's centre."""
 
 import numpy as np
 
@@ -28,14 +28,14 @@ def nudge(
 
 
 def pose_error(model: Model, pose: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
-    """Metres at the object's centre and radians, up to its symmetry."""
+    """The error in metres at the object's centre and in radians, up to its symmetry."""
     pose, centre = model.symmetry.nearest(pose, truth), model.mesh.centre
     shift = transform_points(pose, centre) - transform_points(truth, centre)
     return float(np.linalg.norm(shift)), float(rotation_angle(pose, truth))
 
 
 def squared_distance(detection: Detection, truth: np.ndarray, centre: np.ndarray) -> float:
-    """The squared Mahalanobis distance of the truth: under `CHI_SQUARED_95` in its ellipsoid."""
+    """The truth's squared Mahalanobis distance, under `CHI_SQUARED_95` in the 95% ellipsoid."""
     pose = detection.pose
     middle = transform_points(pose, centre)
     turn = rotation_vector(truth[:3, :3] @ pose[:3, :3].T)

@@ -25,7 +25,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Answer:
-    """All that a method said about one frame, and how long it took if that is known."""
+    """A method's poses for one frame, and how long it took if that is known."""
 
     estimates: list[Estimate] = field(default_factory=list)
     seconds: float | None = None

@@ -20,7 +20,7 @@ Metric = Callable[[PoseErrors], float]
 
 @dataclass(frozen=True)
 class Outcome:
-    """One labelled instance that counts, and the pose that was matched with it, if any was left.
+    """One labelled instance that counts, and the pose that was matched with it, if any.
 
     Attributes:
         error: ADD, or ADD-S if the object is symmetric, in diameters; infinite without a pose.
@@ -93,7 +93,7 @@ THRESHOLDS = {
 
 
 class Scorer:
-    """Takes a method's answers frame by frame.
+    """Accumulates recall and precision from a method's poses, frame by frame.
 
     Args:
         object_ids: The objects to score.

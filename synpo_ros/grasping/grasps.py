@@ -16,7 +16,7 @@ class Grasps:
 
     Args:
         named: 4x4 transforms from each grasp's frame to the mesh's.
-        symmetry: The model's; it multiplies the grasps.
+        symmetry: The model's symmetry, which gives each grasp its equivalents.
     """
 
     def __init__(self, named: Mapping[str, np.ndarray], symmetry: Symmetry) -> None:
@@ -33,9 +33,9 @@ class Grasps:
         return [name for name, keep in zip(self.named, certain) if keep]
 
     def choose(self, detection: Detection, metres: float, radians: float) -> np.ndarray:
-        """(N, 4, 4) certain grasps and their symmetric equivalents, in the optical frame.
+        """(N, 4, 4) in the optical frame: the grasps within those limits, and their equivalents.
 
-        Those that approach along the line of sight come first, since the camera sees that way free.
+        Those that approach along the line of sight come first, as that path is seen to be clear.
         """
         certain = self._certain(self._equivalents, detection, metres, radians)
         grasps = detection.pose @ self._equivalents[certain]

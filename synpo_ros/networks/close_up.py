@@ -1,4 +1,4 @@
-"""Without depth, the second network: the regions of the instance in the middle of a close-up."""
+"""The second colour-only network, which labels the instance in the middle of a crop."""
 
 import torch
 from torch import nn
@@ -11,10 +11,10 @@ from synpo_ros.networks.scales import CELL
 
 
 class CloseUpNet(nn.Module):
-    """It sees few pixels, and so can afford to be deeper than `RegionsNet`.
+    """A U-Net that is deeper than `RegionsNet`, which its small input makes affordable.
 
-    To that network's output it adds, for the 4x4 pixels of each cell, the logits of the whole
-    silhouette, covered parts included.
+    Each output cell has the channels of `RegionsNet`, then 16 logits of the amodal silhouette
+    (occluded parts included), one for each of the cell's 4x4 pixels.
     """
 
     def __init__(self) -> None:

@@ -1,8 +1,9 @@
-"""What the pose interpreter is shown and what its outputs mean, for training and run time alike."""
+"""The encoding of the pose interpreter's input and output, shared by training and estimation."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from synpo_ros.domain.edge_images import (
     CONDITIONS,
@@ -14,20 +15,16 @@ from synpo_ros.domain.edge_images import (
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry.group import Symmetry
-from synpo_ros.geometry.transforms import (
-    make_pose,
-    rotation_from_vector,
-    rotation_vector,
-    transform_points,
-)
+from synpo_ros.geometry.transforms import make_pose, rotation_from_vector, transform_points
 from synpo_ros.geometry.zoom import Zoom
-from synpo_ros.networks.pose_targets import quaternion_from_turn, rotation_from_quaternion
+from synpo_ros.networks.pose_targets import from_wxyz, to_wxyz
 
 # The paper gives its camera (a Logitech C920) and frame size; the focal length is our guess.
 PAPER_CAMERA = Camera(intrinsic_matrix(310, 310, 159.5, 119.5), 320, 240)
 PAPER_DIAMETER = 0.1
-DETECTION_SIDE = 128  # of the zoom in which the default size seeks line segments
-_AGREEMENT = np.cos(np.radians(35) / 2)  # of two quaternions that are one answer
+DETECTION_SIDE = 128  # pixels: the zoom in which the default size detects line segments
+# Quaternions whose dot product is above this are within 35 degrees, and are averaged.
+_AGREEMENT = np.cos(np.radians(35) / 2)
 
 
 @dataclass(frozen=True)
@@ -35,10 +32,10 @@ class Variant:
     """One form of the edge method.
 
     Attributes:
-        side: Of the square zoom that the network sees; 0 for the whole frame of `PAPER_CAMERA`.
+        side: The side of the network's square input, or 0 for the whole frame of `PAPER_CAMERA`.
         channels, guesses: See `PoseInterpreter`.
-        masked_level: The grey of what the mask leaves out. Above 0, the lines there still show,
-            which saves the outline when the mask is a prediction.
+        masked_level: The grey level outside the mask. Above 0 the lines there still show, so a
+            predicted mask that is too small does not erase the outline.
         condition: A key of `CONDITIONS`.
     """
 
@@ -49,7 +46,7 @@ class Variant:
     condition: str = "S10"
 
     def look(self, rgb: np.ndarray, camera: Camera, mask: np.ndarray) -> tuple[Zoom, EdgeView]:
-        """A photo's edges around the object, whose uint8 `mask` is not empty, and their camera."""
+        """A zoom on the object, and the edges in it. The uint8 `mask` must not be empty."""
         if not self.side and camera == PAPER_CAMERA:
             return Zoom(np.eye(3), camera), photo_view(rgb, camera, mask)
         zoom = Zoom.around(outline_rays(mask, camera), DETECTION_SIDE)
@@ -78,12 +75,13 @@ SIZES = {
 
 
 class EdgeCoder:
-    """Between poses in a zoom's frame and the network's outputs.
+    """Converts between poses in a zoom's frame and the network's outputs.
 
     Attributes:
         centre: The point whose position is predicted; no symmetry moves it.
-        unit: The length in metres that 1 stands for in the position and in the loss. For a whole
-            frame it is a metre, scaled as the object is to the paper's.
+        unit: The length in metres that is the unit of the position and of the loss. For a zoom it
+            is the diameter. For a whole frame it is 1 m for a part of the paper's size, and in
+            proportion for others.
     """
 
     def __init__(self, variant: Variant, mesh: Mesh, symmetry: Symmetry) -> None:
@@ -106,27 +104,23 @@ class EdgeCoder:
             if self.variant.side:
                 centre = zoom.decode_position(output[:3], self.diameter)
             centres.append(zoom.rotation @ centre)
-            turned.append(_turn(zoom.rotation, output[3 : 3 + 4 * count].reshape(-1, 4)))
+            in_zoom = from_wxyz(output[3 : 3 + 4 * count].reshape(-1, 4))
+            turned.append(to_wxyz(Rotation.from_matrix(zoom.rotation) * in_zoom))
         logits = outputs[:, 3 + 4 * count :] if count > 1 else np.zeros((len(zooms), 1))
         chances = np.exp(logits - logits.max(1, keepdims=True))
         chances = (chances / chances.sum(1, keepdims=True)).ravel()
         likely = chances > 0.01 * chances.max()
         quaternions, chances = np.concatenate(turned)[likely], chances[likely]
 
-        # Neighbouring anchors share the chance of an orientation between them, and agree on it.
-        likeness = quaternions @ quaternions.T
-        agreeing = np.sign(likeness) * (np.abs(likeness) > _AGREEMENT)
+        # An orientation between anchors splits its probability among them, so each pose is the
+        # weighted mean of the most probable cluster of quaternions that is left.
+        cosines = quaternions @ quaternions.T
+        agreeing = np.sign(cosines) * (np.abs(cosines) > _AGREEMENT)
         centre = np.mean(centres, axis=0)
         poses: list[np.ndarray] = []
         while len(poses) < most and chances.any():
             best = np.argmax((np.abs(agreeing) @ chances + chances) * (chances > 0))
-            rotation = rotation_from_quaternion((agreeing[best] * chances) @ quaternions)
+            rotation = from_wxyz((agreeing[best] * chances) @ quaternions).as_matrix()
             poses.append(make_pose(rotation, centre - rotation @ self.centre))
             chances[agreeing[best] != 0] = chances[best] = 0
         return poses
-
-
-def _turn(rotation: np.ndarray, quaternions: np.ndarray) -> np.ndarray:
-    """(N, 4) quaternions, each followed by a 3x3 rotation."""
-    w, x, y, z = quaternion_from_turn(rotation_vector(rotation))
-    return quaternions @ np.array([[w, x, y, z], [-x, w, z, -y], [-y, -z, w, x], [-z, y, -x, w]])

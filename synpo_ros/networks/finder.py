@@ -1,4 +1,4 @@
-"""Without depth, the first network: where in a frame could the object be, and how large?"""
+"""The first colour-only network, which detects the object's centre and size in a frame."""
 
 import torch
 from torch import nn
@@ -8,10 +8,10 @@ from synpo_ros.networks.layers import Stage, convolution, doubled
 
 
 class FinderNet(nn.Module):
-    """The output has a cell for every eighth pixel, centred on it.
+    """A centre-point detector, with an output cell centred on every eighth pixel.
 
-    Its channels are the logit of the object's centre being near, the offset to it across and down,
-    the object's span (see `scales`), and the logit of the cell showing the object.
+    The five channels are the logit of the centre heat map, the x and y offsets to the centre, the
+    object's diameter in pixels (coded as `scales` says), and the logit of the object's mask.
     """
 
     def __init__(self) -> None:

@@ -14,7 +14,7 @@ def convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn
 
 
 class Stage(nn.Module):
-    """Halves the resolution."""
+    """A strided convolution that halves the resolution, then a residual one."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""A trained model: all that estimation knows about one object."""
+"""A trained model, which holds everything that estimation needs for one object."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -63,7 +63,7 @@ class Model:
 def checked_table(
     arrays: dict[str, np.ndarray], name: str, dtype: type, *shape: int | None
 ) -> np.ndarray:
-    """A copy of one of a model's arrays, fit for kernels, which check no bounds.
+    """A validated copy of one of a model's arrays. Compiled kernels check no bounds.
 
     None in `shape` is any length above 0. Raises ValueError for another shape, or for NaN.
     """

@@ -28,14 +28,14 @@ class _Block(nn.Module):
 
 
 class PoseInterpreter(nn.Module):
-    """One edge image to a position, unit quaternions (w, x, y, z) and, for several, their logits.
+    """Maps an edge image to a position, unit quaternions (w, x, y, z) and, if several, logits.
 
     The defaults are the published network.
 
     Args:
-        width, height: Of the image.
-        channels: Of the first stage; each later stage has twice as many.
-        guesses: How many quaternions. Each answers for the orientations around its own anchor.
+        width, height: The image's size in pixels.
+        channels: The first stage's channel count, which each later stage doubles.
+        guesses: The number of quaternions. Each covers the orientations near its own anchor.
     """
 
     def __init__(

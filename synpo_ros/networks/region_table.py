@@ -1,4 +1,4 @@
-"""The regions into which a surface is divided."""
+"""The regions into which a surface is divided, like the surface fragments of EPOS."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,11 @@ from synpo_ros.jit import helper
 from synpo_ros.networks.model import checked_table
 
 REGIONS = 64
-SOFTNESS = 0.04  # diameters: a label also names the regions that are about this near
+SOFTNESS = 0.04  # diameters: the standard deviation of the Gaussian that smooths the labels
 
 
 class RegionTable(NamedTuple):
-    """Points that a symmetry exchanges are in the same region. All is in the mesh's frame.
+    """The regions, in the mesh's frame. Points that a symmetry exchanges share a region.
 
     Attributes:
         anchors: (REGIONS, S, 3), the centre of each region under each symmetry.
@@ -27,9 +27,10 @@ class RegionTable(NamedTuple):
     gaps: np.ndarray
 
     def crispness(self, diameter: float) -> float:
-        """The root of the chance that a perfect label gives its own region, on average.
+        """The mean square root of the probability that a smoothed label gives its own region.
 
-        It is near 1 unless a symmetry folds the surface so small that the regions crowd each other.
+        This is the most that a perfect network reaches. It is near 1, unless a symmetry leaves so
+        little distinct surface that the regions' centres lie within `SOFTNESS` of each other.
         """
         offsets = self.anchors[:, None, :1] - self.anchors
         gaps = np.linalg.norm(offsets, axis=3).min(2) / diameter

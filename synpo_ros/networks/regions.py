@@ -1,4 +1,4 @@
-"""The `regions` network: which part of the object's surface does each cell of an image show?"""
+"""The `regions` network, which labels each cell of an image with a region of the surface."""
 
 import torch
 from torch import nn
@@ -9,11 +9,11 @@ from synpo_ros.networks.region_table import REGIONS
 
 
 class RegionsNet(nn.Module):
-    """A small U-Net. Sides must be multiples of 16.
+    """A small U-Net. The input's sides must be multiples of 16.
 
     The output has a cell for every fourth pixel, centred on it: the logit of the object being
-    there, then the logits of its regions. In training mode it stops before the `head`, since a
-    loss needs the regions of few cells.
+    there, then the logits of its regions. In training mode it returns the features before the
+    `head`, so that the loss can apply the head to the object's cells alone.
     """
 
     def __init__(self) -> None:
@@ -28,7 +28,7 @@ class RegionsNet(nn.Module):
         self.head = nn.Conv2d(64, 1 + REGIONS, 1)
 
     def forget_regions(self) -> None:
-        """Before learning another object, whose regions are its own."""
+        """Reset the region logits, which mean nothing for another object."""
         with torch.no_grad():
             self.head.weight[1:] = 0
             nn.init.zeros_(self.head.get_parameter("bias")[1:])

@@ -82,10 +82,10 @@ class _Head(nn.Module):
 
 
 class SynpoNet(nn.Module):
-    """Gives (N, outputs): the position, then the rotation. In training, each of three heads does.
+    """Returns (N, outputs): the position, then the rotation. In training, one for each head.
 
     Args:
-        side: Of the square input.
+        side: The side of the square input, in pixels.
         width: The factor on GoogLeNet's channel counts.
         outputs: 6 for so(3), 7 for a quaternion.
         pooling: Keep GoogLeNet's pooling layers.

@@ -19,7 +19,7 @@ from synpo_ros.training.edges.task import SCHEDULES, EdgesTask, Schedule
 from synpo_ros.training.loop import fit
 
 _PAPER_POSES = 64_000
-_CAD_SHARE = 0.15  # of the default size's views; the rest are CG edges of cluttered scenes
+_CAD_SHARE = 0.15  # of the default size's views; the rest are edges detected in cluttered renders
 
 
 class RenderedViews:

@@ -1,4 +1,4 @@
-"""How the pose interpreter learns."""
+"""The batches, loss and optimiser of the pose interpreter."""
 
 import math
 from dataclasses import dataclass
@@ -15,27 +15,30 @@ from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.geometry.zoom import Zoom
 from synpo_ros.networks.edges_coding import PAPER_CAMERA, EdgeCoder, Variant
 from synpo_ros.networks.pose_interpreter import PoseInterpreter
+from synpo_ros.networks.pose_targets import to_wxyz
 from synpo_ros.synthesis.edge_views import LabelledView, ViewSource, drop_edges, roughen_mask
 from synpo_ros.training.loop import warm_then_decay
 from synpo_ros.training.muon import muon_optimisers
 
 LOSS_POINTS = 1000
-_TAUGHT_GUESSES = 3  # of a picture's likely anchors, how many learn its orientation
+_TAUGHT_GUESSES = 3  # the number of anchors, drawn for each image, that the loss applies to
 _ANCHOR_SPREAD = math.radians(20)
 _CHOICE_WEIGHT = 0.05
-# A view comes back this many steps later. A worker makes every n-th batch, so for the usual numbers
-# of workers the one that needs a view again is the one that still has it.
+# A view is reused after this many steps. Each of n workers makes every n-th batch, so if n divides
+# this number, the view is still in the cache of the worker that needs it.
 _REUSE_AFTER = 24
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Attributes:
-    uses: How often a view is shown; a zoom is turned and shifted anew each time.
-    muon: Muon at a rate that rises and falls, in place of the published SGD in three steps.
-    dropout: Whether edges are dropped.
-    rough_masks: The share of pictures whose mask and box look predicted rather than exact.
-    rolls: Whether a zoom may be turned about its axis.
+    """The length, optimiser and augmentation of a training run.
+
+    Attributes:
+        uses: How often a view is shown. Its zoom is rotated and shifted anew each time.
+        muon: Use Muon with warm-up and decay, in place of the published SGD with step decay.
+        dropout: Whether edges are dropped at random.
+        rough_masks: The share of images whose mask and box are perturbed, as predicted ones are.
+        rolls: Whether a zoom may be rotated about its optical axis.
     """
 
     samples: int
@@ -85,10 +88,6 @@ def l4_loss(
     return 0.75 * gaps.abs().mean() + torch.relu(-(quaternions * anchors).sum(-1)).mean()
 
 
-def _quaternions(rotations: Rotation) -> np.ndarray:
-    return np.roll(rotations.as_quat(), 1, axis=-1).astype(np.float32)
-
-
 class EdgesTask:
     """Learns from `views`: whole frames of `PAPER_CAMERA` for the paper's size, else any views."""
 
@@ -113,7 +112,7 @@ class EdgesTask:
         size = (variant.side,) * 2 if variant.side else (PAPER_CAMERA.width, PAPER_CAMERA.height)
         network = PoseInterpreter(*size, variant.channels, variant.guesses)
         groups = {1: "C1", 60: "I"}
-        self._anchors = _quaternions(Rotation.create_group(groups[variant.guesses]))
+        self._anchors = to_wxyz(Rotation.create_group(groups[variant.guesses])).astype(np.float32)
         with torch.no_grad():
             network.orientation.weight *= 0.1
             network.orientation.bias.copy_(torch.tensor(self._anchors).flatten())
@@ -149,17 +148,20 @@ class EdgesTask:
     def _orientation_targets(
         self, rng: np.random.Generator, rotations: np.ndarray
     ) -> dict[str, np.ndarray]:
-        """Each anchor's chance, and for a few drawn by it the nearest symmetric orientation."""
+        """The target probability of each anchor, and target quaternions for a few anchors.
+
+        Those are drawn by that probability. Each gets the symmetric equivalent nearest to it.
+        """
         alike = Rotation.from_matrix((rotations[:, None] @ self._members).reshape(-1, 3, 3))
-        quaternions = _quaternions(alike).reshape(len(rotations), -1, 4)
-        likeness = np.abs(quaternions @ self._anchors.T)
-        angles = 2 * np.arccos(np.minimum(likeness.max(1), 1))
+        quaternions = to_wxyz(alike).astype(np.float32).reshape(len(rotations), -1, 4)
+        cosines = np.abs(quaternions @ self._anchors.T)
+        angles = 2 * np.arccos(np.minimum(cosines.max(1), 1))
         chances = np.exp(-0.5 * (angles / _ANCHOR_SPREAD) ** 2)
         chances /= chances.sum(1, keepdims=True)
         draws = rng.random((len(rotations), min(_TAUGHT_GUESSES, self.variant.guesses), 1))
         taught = (draws > chances.cumsum(1)[:, None, :-1]).sum(2)
         rows = np.arange(len(rotations))[:, None]
-        nearest = quaternions[rows, likeness.argmax(1)[rows, taught]]
+        nearest = quaternions[rows, cosines.argmax(1)[rows, taught]]
         return {"chances": chances.astype(np.float32), "taught": taught, "quaternions": nearest}
 
     def loss(self, network: nn.Module, batch: dict[str, torch.Tensor]) -> torch.Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from synpo_ros.datasets.bop import BopDataset
-from synpo_ros.domain.channels import PENCIL_OFFSET, PENCIL_RADIUS
+from synpo_ros.domain.pencil import PENCIL_OFFSET, PENCIL_RADIUS
 from synpo_ros.estimation.common.surface import Surface
 from synpo_ros.geometry.simplification import simplify
 from synpo_ros.networks.close_up import CloseUpNet

@@ -1,4 +1,4 @@
-"""How SynPo-Net learns."""
+"""The batches, loss and optimiser of SynPo-Net."""
 
 import math
 from dataclasses import dataclass, replace
@@ -35,7 +35,7 @@ class Schedule:
     """A set of `pictures` is shown for `epochs`, then the next set, until `samples` are seen.
 
     Attributes:
-        muon: Muon at a rate that rises and falls, in place of Adam at a constant one.
+        muon: Use Muon with warm-up and decay, in place of the published Adam at a constant rate.
         dynamic: Augment a picture afresh at each use, rather than once.
         eased: The share of the pictures over which backgrounds fade in. Amid clutter, a new
             network takes hundreds of steps to find the object at all.
@@ -157,7 +157,7 @@ def _shuffled(count: int, epoch: int) -> np.ndarray:
 def _through_narrower_camera(
     rng: np.random.Generator, rgb: np.ndarray, centre: np.ndarray
 ) -> np.ndarray:
-    """As `Zoom.warp` shows a frame that fills only a window around the pixel `centre`."""
+    """Imitate a narrower lens: keep a window around the pixel `centre`, and repeat its border."""
     side = len(rgb)
     left, top = (rng.random(2) * np.maximum(centre - 0.15 * side, 0)).astype(int)
     right, bottom = (rng.random(2) * np.maximum(0.85 * side - centre, 0)).astype(int)
