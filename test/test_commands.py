@@ -1,7 +1,8 @@
-"""`synpo estimate`, `evaluate` and `inspect`, as a user runs them."""
+"""`synpo estimate`, `evaluate` and `inspect`, as a user runs them, on renders."""
 
 import csv
 import json
+import logging
 import shutil
 import subprocess
 import sys
@@ -13,12 +14,17 @@ import numpy as np
 import pytest
 import trimesh
 from bag_writing import frame_messages, write_bag
+from labelled_renders import write_turning_part
+from scenery import CAMERA
 from scipy.spatial.transform import Rotation
 
 from synpo_ros.cli.main import main
 from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.networks.model_file import load_model, save_model
+from synpo_ros.resources import shipped_file
 from synpo_ros.sensors.image_files import read_colour
+
+MODEL = shipped_file("models/demo.synpo")
 
 
 class Run(NamedTuple):
@@ -39,12 +45,26 @@ def synpo(monkeypatch, capsys, tmp_path):
         return Run(*capsys.readouterr(), error)
 
     monkeypatch.chdir(tmp_path)
+    # Each run adds a handler, which would outlive the test's captured stream.
+    monkeypatch.setattr(logging.getLogger("synpo_ros"), "handlers", [])
     return run
 
 
 @pytest.fixture(scope="module")
-def scene(real_data):
-    return real_data / "lm" / "test" / "000008"
+def scene(tmp_path_factory):
+    """Five frames of the demo part, as object 8. Object 1 is listed, and is in no frame."""
+    folder = tmp_path_factory.mktemp("renders")
+    scene = write_turning_part(folder, CAMERA, [0, 1.2, 2.4, 0.6, 4.8], object_id=8, distance=0.5)
+    listing = folder / "models" / "models_info.json"
+    objects = json.loads(listing.read_text())
+    listing.write_text(json.dumps(objects | {"1": objects["8"] | {"name": "other"}}))
+    (folder / "camera.json").write_text(json.dumps({"K": CAMERA.K.tolist()}))
+    # Drivers store depth in millimetres, and the writer in tenths of one.
+    (folder / "depth_mm").mkdir()
+    for path in scene.glob("depth/*.png"):
+        tenths = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
+        cv2.imwrite(str(folder / "depth_mm" / path.name), np.rint(tenths / 10).astype(np.uint16))
+    return scene
 
 
 @pytest.fixture(scope="module")
@@ -53,14 +73,14 @@ def frames(scene):
 
 
 @pytest.fixture
-def one_frame(driller_model, scene):
-    camera = scene.parents[1] / "camera.json"
-    images = "--rgb", scene / "rgb/000003.png", "--depth", scene / "depth/000003.png"
-    return "estimate", driller_model, *images, "--camera", camera
+def one_frame(scene):
+    folder = scene.parents[1]
+    images = "--rgb", scene / "rgb/000003.png", "--depth", folder / "depth_mm/000003.png"
+    return "estimate", MODEL, *images, "--camera", folder / "camera.json"
 
 
 def is_right(position, frame):
-    return np.linalg.norm(np.array(position, float) - frame.labels[0].pose[:3, 3]) < 0.02
+    return np.linalg.norm(np.array(position, float) - frame.labels[0].pose[:3, 3]) < 0.002
 
 
 def test_one_frame_gives_a_table_json_and_a_picture(synpo, one_frame, frames, tmp_path):
@@ -79,7 +99,7 @@ def test_estimating_needs_neither_torch_nor_trimesh(one_frame):
     command = [sys.executable, "-X", "importtime", "-m", "synpo_ros.cli.main", *one_frame]
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert "driller" in run.stdout
+    assert "demo" in run.stdout
     assert imported & {"numba", "torch", "trimesh"} == {"numba"}
 
 
@@ -125,7 +145,7 @@ def test_a_folder_gives_csv_and_video_and_names_stay_text(
     synpo, one_frame, scene, frames, tmp_path
 ):
     save_model(replace(load_model(one_frame[1]), name='=1+"a",b'), tmp_path / "odd.synpo")
-    images = "--rgb", scene / "rgb/00000[1-3].png", "--depth", scene / "depth"
+    images = "--rgb", scene / "rgb/00000[1-3].png", "--depth", one_frame[5].parent / "*[1-3].png"
     run = synpo(
         "estimate", "odd.synpo", *images, *one_frame[-2:], "-o", "a.csv", "--overlay", "a.mp4"
     )
@@ -136,11 +156,11 @@ def test_a_folder_gives_csv_and_video_and_names_stay_text(
     assert cv2.VideoCapture("a.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 3
 
 
-def test_a_looping_bag_is_tracked(synpo, driller_model, frames, tmp_path):
+def test_a_looping_bag_is_tracked(synpo, frames, tmp_path):
     pytest.importorskip("rosbags")
     messages = [x for t in (10, 10.03, 10.06, 1) for x in frame_messages(t, *frames[3].read())]
     run = synpo(
-        "estimate", driller_model, "--bag", write_bag(tmp_path / "b", messages), "--track", "--json"
+        "estimate", MODEL, "--bag", write_bag(tmp_path / "b", messages), "--track", "--json"
     )
     found = [json.loads(line)["detections"][0] for line in run.out.splitlines()]
     assert all(is_right(each["position"], frames[3]) for each in found)
@@ -157,18 +177,16 @@ def test_one_unusable_frame_is_left_out_with_a_warning(synpo, one_frame, frames,
     assert "left out 1 of 2 frames, such as frame 0.png" in run.err
 
 
-def test_evaluate_finds_the_model_s_object_and_its_csv_scores_the_same(
-    synpo, driller_model, scene, tmp_path
-):
+def test_evaluate_finds_the_model_s_object_and_its_csv_scores_the_same(synpo, scene, tmp_path):
     files = "--csv", "a.csv", "--report", "a.html", "--misses", "a.png"
-    run = synpo("evaluate", driller_model, "--bop", scene, "--json", *files)
+    run = synpo("evaluate", MODEL, "--bop", scene, "--json", *files)
     figures = json.loads(run.out)["objects"]["8"]
-    assert figures["instances"] == 10
-    assert figures["found"] >= 9
+    assert (figures["instances"], figures["found"], figures["precision"]) == (5, 5, 1)
+    assert figures["cm"] < 0.2
     again = json.loads(synpo("evaluate", "--results", "a.csv", "--bop", scene, "--json").out)
     assert figures | {"name": ""} == pytest.approx(again["objects"]["8"] | {"name": ""})
-    assert (tmp_path / "a.html").exists()
-    assert (tmp_path / "a.png").exists()
+    assert "<td>8: demo</td><td>5/5</td>" in (tmp_path / "a.html").read_text()
+    assert read_colour("a.png").shape[0] < 64  # one line of text, as there are no misses to show
     table = synpo("evaluate", "--results", "a.csv", "--bop", scene, "--symmetric", "8").out
     assert "Scored with ADD-S: 8." in table
 
@@ -184,8 +202,8 @@ def test_evaluate_finds_the_model_s_object_and_its_csv_scores_the_same(
         ("", ["--bop", "."], "not a labelled BOP data set"),
     ],
 )
-def test_evaluate_refuses_what_it_cannot_score(synpo, driller_model, scene, given_id, extra, cause):
-    run = synpo("evaluate", f"{given_id}{driller_model}", "--bop", scene, *extra, fails=True)
+def test_evaluate_refuses_what_it_cannot_score(synpo, scene, given_id, extra, cause):
+    run = synpo("evaluate", f"{given_id}{MODEL}", "--bop", scene, *extra, fails=True)
     assert cause in run.error
 
 
@@ -205,10 +223,10 @@ def test_inspect_describes_a_mesh(synpo, tmp_path):
     assert json.loads(zoomed.out)["usable_distance_m"] == pytest.approx(doubled, abs=0.02)
 
 
-def test_inspect_describes_a_model_and_refuses_a_damaged_one(synpo, driller_model, tmp_path):
-    rows = dict(line.split(None, 1) for line in synpo("inspect", driller_model).out.splitlines())
-    assert (rows["name"], rows["training.method"]) == ("driller", "regions")
-    assert int(rows["self_test.found"]) > 0
-    with open(shutil.copy(driller_model, tmp_path / "cut.synpo"), "r+b") as file:
+def test_inspect_describes_a_model_and_refuses_a_damaged_one(synpo, tmp_path):
+    rows = dict(line.split(None, 1) for line in synpo("inspect", MODEL).out.splitlines())
+    assert (rows["name"], rows["training.method"]) == ("demo", "regions")
+    assert int(rows["self_test.found"]) == load_model(MODEL).info["self_test"]["found"]
+    with open(shutil.copy(MODEL, tmp_path / "cut.synpo"), "r+b") as file:
         file.truncate(100_000)
     assert "cut short" in synpo("inspect", "cut.synpo", fails=True).error

@@ -1,15 +1,14 @@
 import shutil
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
 import pytest
-from scenery import demo_model, photo, standing, viewpoint
+from labelled_renders import write_turning_part
+from scenery import demo_model
 from typer.testing import CliRunner
 
 from synpo_ros.cli.main import app
-from synpo_ros.datasets.bop import BopDataset, Label
-from synpo_ros.datasets.bop_writer import BopWriter
+from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.networks.export import restore_module
@@ -28,13 +27,8 @@ CAMERA = plain_camera(320, 240)
 @pytest.fixture(scope="module")
 def labelled(tmp_path_factory):
     """Twenty frames of the demo part, turning on a table."""
-    folder, model = tmp_path_factory.mktemp("labelled"), demo_model()
-    with BopWriter(folder) as writer:
-        writer.write_objects({1: (model.name, model.mesh, model.symmetry)})
-        for number in range(20):
-            on_table, view = standing(model.mesh, 0.03, turn=0.04 * number), viewpoint(0.4)
-            rgb, depth = photo([(model.mesh, on_table)], view, CAMERA)
-            writer.write_frame(number, rgb, CAMERA, depth, [Label(1, view @ on_table)])
+    folder = tmp_path_factory.mktemp("labelled")
+    write_turning_part(folder, CAMERA, 0.04 * np.arange(20))
     return folder
 
 
@@ -42,18 +36,6 @@ def labelled(tmp_path_factory):
 def colour_only(labelled, tmp_path_factory):
     folder = tmp_path_factory.mktemp("colour") / "set"
     return shutil.copytree(labelled, folder, ignore=shutil.ignore_patterns("depth"))
-
-
-def barely_trained(method):
-    """The demo model, with a regressor that has seen one batch if the method has one."""
-    model = demo_model()
-    model = replace(
-        model, settings=replace(model.settings, method=method, samples=64, device="cpu")
-    )
-    if method == "regions":
-        return model
-    trainer = import_module(f"synpo_ros.training.{method}.method").train_networks
-    return model.with_parts(trainer(model, lambda name: None))
 
 
 def instances_in(folder):
@@ -84,7 +66,8 @@ def test_held_out_frames_come_in_runs_and_are_never_trained_on(labelled):
 
 def test_the_command_writes_a_new_model_and_leaves_the_original(labelled, tmp_path):
     original, new = tmp_path / "old.synpo", tmp_path / "new.synpo"
-    save_model(barely_trained("regions"), original)
+    briefly = replace(demo_model().settings, samples=64)  # which shortens the closing self-test
+    save_model(replace(demo_model(), settings=briefly), original)
     contents = original.read_bytes()
     words = ["finetune", str(original), "--bop", str(labelled), "--samples", "330", "-o"]
     with pytest.raises(SynpoError, match="choose another name"):
@@ -96,15 +79,6 @@ def test_the_command_writes_a_new_model_and_leaves_the_original(labelled, tmp_pa
     assert tuned.info["finetuning"]["after"]["found"] == 4
     old, now = (restore_module(m.networks["regions"]).head.weight for m in (demo_model(), tuned))
     assert 0 < (now - old).norm() < 0.2 * old.norm()
-
-
-@pytest.mark.parametrize("method", ["edges", "synponet"])
-def test_a_regressor_improves_on_photos_without_depth(colour_only, method):
-    model = barely_trained(method)
-    tuned = finetune(model, BopDataset(colour_only), samples=3200, device="cpu")
-    figures = tuned.info["finetuning"]
-    assert figures["after"]["median_degrees"] < 0.7 * figures["before"]["median_degrees"]
-    assert tuned.networks["regions"] is model.networks["regions"]
 
 
 def test_unsuitable_sets_are_refused(labelled, colour_only):

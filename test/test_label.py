@@ -35,7 +35,7 @@ def part():
 
 
 def photos(sheet, scale, part, placement, count):
-    """Of the part on a printed sheet, from 40 to 70 cm, with the part's true pose."""
+    """Photos of the part on a printed sheet, from 40 to 70 cm, with the part's true pose."""
     rng, subject, fine = np.random.default_rng(0), Subject(part), CAMERA.resized(1920, 1440)
     small = cv2.resize(sheet, (sheet.shape[1] // 3, sheet.shape[0] // 3), interpolation=3)
     step_x, step_y = np.divide(sheet.shape, small.shape)[::-1] / scale

@@ -60,6 +60,14 @@ def make_task(mesh, tmp_path_factory):
     return make
 
 
+def assert_overfits(task):
+    """The loss ends far below that of giving the mean answer for every picture."""
+    targets = torch.from_numpy(task.batch(0)["targets"])
+    blind = pose_loss([targets.mean(0).expand_as(targets)] * 3, targets)
+    losses = fit(task, "cpu", workers=0)
+    assert np.mean(losses[-5:]) < 0.25 * blind
+
+
 @torch.no_grad()
 def test_the_published_network_follows_the_text():
     network, image = SynpoNet(), torch.zeros(1, 1, 448, 448)
@@ -96,14 +104,14 @@ def test_targets_decode_to_their_poses(make_task, variant, quaternion):
         np.testing.assert_allclose(decoded, pose, atol=1e-5)
 
 
-def test_every_switch_of_the_studies_learns_a_step(make_task):
+def test_the_network_with_every_switch_off_overfits_a_small_batch(make_task):
     old = replace(
         SIZES["default"], side=40, pooling=True, quaternion=True, adjusted=False, rgb=True
     )
-    task = make_task(old, samples=2, batch=2)
+    task = make_task(old, samples=3 * 60, pictures=3, batch=3, dynamic=False, rate=1e-3)
     assert not any(isinstance(layer, nn.BatchNorm2d) for layer in task.network.modules())
     assert sum(isinstance(layer, nn.MaxPool2d) for layer in task.network.modules()) == 13
-    assert fit(task, "cpu", workers=0)[0] > 0
+    assert_overfits(task)
 
 
 @pytest.mark.parametrize("dynamic", [True, False])
@@ -116,9 +124,7 @@ def test_augmentation_is_drawn_afresh_at_each_use(make_task, dynamic):
 def test_the_published_recipe_overfits_a_small_batch(make_task):
     rate = SCHEDULES["paper"].rate / PAPER.width  # fewer weights must each move further
     task = make_task(samples=3 * 60, pictures=3, batch=3, dynamic=False, rate=rate)
-    losses = fit(task, "cpu", workers=0)
-    print(f"loss {losses[0]:.0f} to {np.mean(losses[-5:]):.0f}")
-    assert np.mean(losses[-5:]) < 0.15 * losses[0]
+    assert_overfits(task)
 
 
 def test_a_stopped_run_resumes_and_is_stored_faithfully(make_task, mesh, tmp_path):

@@ -60,15 +60,19 @@ def test_a_bad_mesh_gets_one_line_and_the_old_model_stays(tmp_path, contents):
 def test_demo(tmp_path):
     run = synpo("demo", "-o", tmp_path / "demo.png")
     errors = [float(line.split(": ")[1].split()[0]) for line in run.stdout.splitlines()[1:]]
+    assert f"Found {len(errors)} of the scene's {len(errors)} parts" in run.stdout
     assert errors
     assert max(errors) < 2
     assert (tmp_path / "demo.png").stat().st_size > 10_000
 
 
 def test_benchmark():
-    results = json.loads(synpo("benchmark", "--frames", 3, "--json").stdout)
-    assert results["search"]["right"] > 0
-    assert results["refine"]["right"] > 0
+    results = json.loads(synpo("benchmark", "--frames", 10, "--json").stdout)
+    for job in "search", "refine", "track, each object":
+        # The scenes are cluttered, and up to half of the part is covered.
+        assert results[job]["of"] >= 8
+        assert results[job]["right"] >= 0.7 * results[job]["of"]
+        assert results[job]["median_error"] < 0.02
 
 
 def test_the_real_drillers(driller_model, real_data):
@@ -83,6 +87,6 @@ def test_the_real_drillers_without_depth(rgb_driller_model, real_data):
     run = synpo("evaluate", rgb_driller_model, "--bop", scene, "--no-depth", "--json")
     assert run.returncode == 0, run.stderr
     figures = json.loads(run.stdout)["all"]
-    # Training differs a little between processors, and the labels' distances are near the limit.
-    assert figures["ADD"] >= 0.6
+    # The labels' distances are near the limit of 0.1 diameters.
+    assert figures["ADD"] >= 0.8
     assert figures["MSPD"] >= 0.7

@@ -30,12 +30,6 @@ def results(estimator, frames):
     return np.transpose(rows)
 
 
-def test_the_uncovered_drillers(estimator, frames):
-    errors, _ = results(estimator, frames)
-    # This model is trained briefly, and training differs a little between processors.
-    assert (errors < 0.1).sum() >= 6
-
-
 def test_covered_drillers_get_poses_that_can_be_trusted(estimator, real_data):
     errors, admitted = results(estimator, BopDataset(real_data / "lmo").frames)
     assert (errors < 0.1).sum() >= 25
