@@ -52,7 +52,7 @@ soak: $(ROSENV)/runtime
 	micromamba create -q -y -p ./.oldest -c conda-forge python=3.10 pip \
 	  "py$$($(PYTHON) test/lower_bounds.py train | grep ^torch)=cpu*"
 	pins=$$($(PYTHON) test/lower_bounds.py train step bags | grep -v ^torch) \
-	  && .oldest/bin/python -m pip install -q --no-compile $$pins hypothesis pytest
+	  && .oldest/bin/python -m pip install -q --no-compile $$pins hypothesis lxml pycollada pytest
 	touch $@
 
 $(ROSENV)/ros: test/ros/install_ros.sh $(wildcard test/ros/interfaces/*/*.msg)

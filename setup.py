@@ -23,14 +23,12 @@ setup(
     # Low lower bounds and no upper ones, so that a robot can keep its own NumPy.
     # `make test-oldest` installs and tests exactly these versions.
     install_requires=[
-        "lxml>=4.8",
-        "networkx>=2.5.1",
+        "mapbox-earcut>=1.0.2",
         "numba>=0.57",
         "numpy>=1.21.5",
         "onnxruntime>=1.12.1",
         "opencv-python-headless>=4.7.0.72",
         "pillow>=9.0.1",
-        "pycollada>=0.7.2",
         "pyyaml>=6.0",
         "rich>=12.3",
         "scipy>=1.8",
@@ -42,7 +40,8 @@ setup(
         "open3d": ["open3d"],
         "step": ["cascadio>=0.0.13"],
         "bags": ["rosbags>=0.11"],
-        "dev": ["hypothesis", "mypy", "pytest", "ruff", "types-PyYAML"],
+        # With lxml and pycollada, trimesh writes the tests' 3MF and COLLADA files.
+        "dev": ["hypothesis", "lxml", "mypy", "pycollada", "pytest", "ruff", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [
