@@ -1,50 +1,29 @@
 """The pose node on a played camera. It also takes every argument of pose.launch.py."""
 
-from launch import LaunchDescription
-from launch.actions import (
-    DeclareLaunchArgument,
-    IncludeLaunchDescription,
-    OpaqueFunction,
-    SetEnvironmentVariable,
-    Shutdown,
-)
-from launch.launch_description_sources import PythonLaunchDescriptionSource
-from launch_ros.actions import Node
+from launch.actions import SetEnvironmentVariable
 
 from synpo_ros.resources import shipped_file
-from synpo_ros.ros.dds import image_profile_environment
-from synpo_ros.ros.launching import declare_arguments, given_parameters
+from synpo_ros.ros.launch_settings import given_parameters, image_profile_environment
+from synpo_ros.ros.launching import declare_pose_arguments, describe_launch, own_node, pose_actions
 from synpo_ros.ros.node_settings import InputSettings, PlayerSettings
 
 
-def nodes(context):
-    given = context.launch_configurations
-    arguments = {"rgb_topic": InputSettings.rgb_topic}
-    if not given.get("depth_topic"):
-        arguments["depth_topic"] = InputSettings.depth_topic
-    player = Node(
-        package="synpo_ros",
-        executable="player_node",
-        namespace=given["namespace"],
-        parameters=[given_parameters(context, PlayerSettings)],
-        output="screen",
-        on_exit=Shutdown(),
+def actions(arguments):
+    defaults = {"depth_topic": InputSettings.depth_topic}
+    if not arguments["model"]:
+        defaults["model"] = str(shipped_file("models/demo.synpo"))
+        defaults["grasp_file"] = str(shipped_file("config/demo_grasps.yaml"))
+    for_pose = {name: arguments[name] or value for name, value in defaults.items()}
+    for_pose["rgb_topic"] = InputSettings.rgb_topic
+    player = own_node(
+        arguments,
+        "player_node",
+        namespace=arguments["namespace"],
+        parameters=[given_parameters(arguments, PlayerSettings)],
     )
-    if not given["model"]:
-        arguments["model"] = str(shipped_file("models/demo.synpo"))
-        arguments["grasp_file"] = given.get("grasp_file") or str(
-            shipped_file("config/demo_grasps.yaml")
-        )
-    pose = PythonLaunchDescriptionSource(str(shipped_file("launch/pose.launch.py")))
-    return [player, IncludeLaunchDescription(pose, launch_arguments=arguments.items())]
+    environment = [SetEnvironmentVariable(*pair) for pair in image_profile_environment().items()]
+    return [*environment, *pose_actions({**arguments, **for_pose}), player]
 
 
 def generate_launch_description():
-    return LaunchDescription(
-        [
-            *(SetEnvironmentVariable(*pair) for pair in image_profile_environment().items()),
-            DeclareLaunchArgument("namespace", default_value=""),
-            *declare_arguments(PlayerSettings),
-            OpaqueFunction(function=nodes),
-        ]
-    )
+    return describe_launch(declare_pose_arguments(PlayerSettings), actions)

@@ -1,21 +1,14 @@
 """A synthetic data set: ros2 launch synpo_ros generate.launch.py mesh:=PART.stl output:=DIR"""
 
-from launch import LaunchDescription
-from launch.actions import OpaqueFunction
-from launch_ros.actions import Node
-
-from synpo_ros.ros.launching import declare_arguments, given_parameters
+from synpo_ros.ros.launch_settings import given_parameters
+from synpo_ros.ros.launching import declare_arguments, describe_launch, own_node
 from synpo_ros.synthesis.set_settings import SetSettings
 
 
-def nodes(context):
-    parameters = [given_parameters(context, SetSettings)]
-    return [
-        Node(
-            package="synpo_ros", executable="generator_node", parameters=parameters, output="screen"
-        )
-    ]
+def actions(arguments):
+    parameters = [given_parameters(arguments, SetSettings)]
+    return [own_node(arguments, "generator_node", finishes=True, parameters=parameters)]
 
 
 def generate_launch_description():
-    return LaunchDescription([*declare_arguments(SetSettings), OpaqueFunction(function=nodes)])
+    return describe_launch(declare_arguments(SetSettings), actions)

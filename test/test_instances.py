@@ -24,6 +24,12 @@ def test_frames_stay_with_their_instances_and_are_used_again():
     assert {n for first in range(100, 400) for n in pool.assign(seen(first, first + 1))} == {0, 1}
 
 
+def test_frames_survive_a_blank_frame():
+    pool = FramePool()
+    assert [pool.assign(seen(*ids)) for ids in [(5, 6, 7), (), (7, 8, 6)]][-1] == [2, 0, 1]
+    assert pool.assign(seen(5, 8)) == [1, 0]
+
+
 def test_the_pose_topic_does_not_hop():
     favourites = Favourites()
     assert favourites.choose(seen(1, 2) + seen(3, name="other"), 10.0) == [0, 2]

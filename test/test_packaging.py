@@ -36,7 +36,10 @@ def test_pip_installs_every_shipped_file_where_the_code_finds_it(tmp_path):
 @pytest.mark.parametrize("name", ["pose", "demo", "generate"])
 def test_launch_files_need_no_pip_package(name):
     """`ros2 launch` runs under the system's Python, outside the workspace's environment."""
-    text = (REPOSITORY / "launch" / f"{name}.launch.py").read_text("utf-8")
-    imports = re.findall(r"^from synpo_ros\.(?!ros\.launching).*", text, re.MULTILINE)
-    assert imports
-    subprocess.run([sys.executable, "-S", "-c", "\n".join(imports)], cwd=REPOSITORY, check=True)
+    files = REPOSITORY / "launch" / f"{name}.launch.py", REPOSITORY / "synpo_ros/ros/launching.py"
+    text = "".join(file.read_text("utf-8") for file in files)
+    modules = re.findall(r"^from (synpo_ros\.(?!ros\.launching)\S+)", text, re.MULTILINE)
+    assert modules
+    # ROS itself depends on PyYAML.
+    script = f"import sys; sys.modules['yaml'] = sys; import {', '.join(modules)}"
+    subprocess.run([sys.executable, "-S", "-c", script], cwd=REPOSITORY, check=True)

@@ -1,7 +1,8 @@
 """The subscriptions to a camera."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,20 +13,34 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from synpo_ros.errors import SynpoError
 from synpo_ros.ros.node_settings import InputSettings
-from synpo_ros.sensors.camera_messages import TRANSPORT_SUFFIX, info_topic_beside
+from synpo_ros.sensors.camera_messages import (
+    TRANSPORT_SUFFIX,
+    DecodedFrame,
+    decode_frame,
+    info_topic_beside,
+)
 from synpo_ros.sensors.image_messages import stamp_nanoseconds
 from synpo_ros.sensors.pairing import Pairer
 
 SILENT_AFTER = 3.0  # seconds
+_IMAGE_TYPE = "sensor_msgs/msg/Image"
 
 
 class Messages(NamedTuple):
-    """One moment's messages, in the order that `decode_frame` takes them."""
+    """The messages of one frame, and when the last of them arrived on the steady clock."""
 
     colour: Any
     info: CameraInfo
     depth: Any
     depth_info: CameraInfo | None
+    arrived: float
+
+    def age(self) -> float:
+        return time.monotonic() - self.arrived
+
+    def decode(self, settings: InputSettings) -> DecodedFrame:
+        messages = self.colour, self.info, self.depth, self.depth_info
+        return decode_frame(*messages, settings.rectified, settings.depth_scale or None)
 
 
 class CameraInput:
@@ -37,15 +52,18 @@ class CameraInput:
         self._node, self._on_frame = node, on_frame
         self.pairer = Pairer(settings.max_skew)
         self._topics = {"colour": self._resolve(settings.rgb_topic)}
-        self._topics["info"] = self._resolve(
-            settings.camera_info_topic or info_topic_beside(self._topics["colour"])
-        )
-        if settings.depth_topic not in ("", "none"):
+        if settings.camera_info_topic:
+            self._topics["info"] = self._resolve(settings.camera_info_topic)
+        else:
+            self._topics["info"] = self._info_topic(settings.rgb_topic)
+        self.has_depth = settings.depth_topic not in ("", "none")
+        if self.has_depth:
             self._topics["depth"] = self._resolve(settings.depth_topic)
-            self._topics["depth_info"] = self._resolve(info_topic_beside(self._topics["depth"]))
+            self._topics["depth_info"] = self._info_topic(settings.depth_topic)
         self._infos: dict[str, CameraInfo] = {}
         self._stamps: dict[str, int] = {}
         self._heard = dict.fromkeys(["pair", *self._topics], time.monotonic())
+        self._has_publisher: dict[str, bool] = {}
         self._best_effort = settings.best_effort
         self._subscriptions: dict[str, Subscription] = {}
         self.match_publishers()
@@ -58,6 +76,9 @@ class CameraInput:
         """
         for role, topic in self._topics.items():
             offers = [each.qos_profile for each in self._node.get_publishers_info_by_topic(topic)]
+            if offers and not self._has_publisher.get(role):  # A new driver is not silent yet.
+                self._heard[role] = self._heard["pair"] = time.monotonic()
+            self._has_publisher[role] = bool(offers)
             current, wanted = self._subscriptions.get(role), self._quality(role, offers)
             if current and (not offers or current.qos_profile == wanted):
                 continue
@@ -72,6 +93,16 @@ class CameraInput:
                 kind, topic, callback, wanted
             )
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Do not count the time that the executor spends in this block as the camera's silence."""
+        start = time.monotonic()
+        try:
+            yield
+        finally:
+            pause = time.monotonic() - start
+            self._heard = {role: when + pause for role, when in self._heard.items()}
+
     def describe(self) -> str:
         return ", ".join(topic for role, topic in self._topics.items() if role != "depth_info")
 
@@ -82,7 +113,7 @@ class CameraInput:
         return [self._topics[role] for role in silent]
 
     def trouble(self) -> str | None:
-        """Why no frames are coming, if none are."""
+        """Say why no frames are coming, if none are."""
         if silent := self.silent_topics():
             return "; ".join(map(self._explain_silence, silent))
         if self._is_silent("pair") and len(self._stamps) == 2:
@@ -103,9 +134,16 @@ class CameraInput:
             qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
         return qos
 
-    def _resolve(self, topic: str) -> str:
+    def _info_topic(self, image_topic: str) -> str:
+        """Follow a remapping of the CameraInfo topic, or else that of its image topic."""
+        beside = info_topic_beside(self._resolve(image_topic, remap=False))
+        if (remapped := self._resolve(beside)) != beside:
+            return remapped
+        return self._resolve(info_topic_beside(self._resolve(image_topic)))
+
+    def _resolve(self, topic: str, remap: bool = True) -> str:
         try:
-            return self._node.resolve_topic_name(topic)
+            return self._node.resolve_topic_name(topic, only_expand=not remap)
         except (RuntimeError, ValueError) as error:
             raise SynpoError(f"{topic!r} is not a valid topic name") from error
 
@@ -118,8 +156,26 @@ class CameraInput:
                 f"{topic} is silent although it has a publisher: the driver may have paused, or "
                 "DDS may be losing large messages (see docs/ros-cameras.md)"
             )
+        if others := self._images_beside(topic):
+            return (
+                f"{topic} is silent and has no publisher, but {', '.join(others)} has one: "
+                "see docs/ros-cameras.md for this driver's settings"
+            )
         hint = " with align_depth.enable:=true" if "aligned_depth" in topic else ""
         return f"{topic} is silent and has no publisher: start the driver{hint}, or check the topic"
+
+    def _images_beside(self, topic: str) -> list[str]:
+        """Return the published image topics in its namespace, since drivers rename theirs."""
+        if topic == self._topics["info"]:
+            return []
+        return sorted(
+            name
+            for name, types in self._node.get_topic_names_and_types()
+            if _IMAGE_TYPE in types
+            and info_topic_beside(name) == info_topic_beside(topic)
+            and name not in self._topics.values()
+            and self._node.count_publishers(name)
+        )
 
     def _on_info(self, role: str, message: CameraInfo) -> None:
         self._infos[role] = message
@@ -129,8 +185,9 @@ class CameraInput:
         if role == "depth":
             pair = self.pairer.add_depth(message)
         else:
-            pair = self.pairer.add_colour(message) if "depth" in self._topics else (message, None)
+            pair = self.pairer.add_colour(message) if self.has_depth else (message, None)
         if pair is not None:
             self._heard["pair"] = self._heard[role]
             if info := self._infos.get("info"):
-                self._on_frame(Messages(pair[0], info, pair[1], self._infos.get("depth_info")))
+                depth_info = self._infos.get("depth_info")
+                self._on_frame(Messages(pair[0], info, pair[1], depth_info, self._heard[role]))

@@ -1,4 +1,4 @@
-"""Everything that follows from the pose node's parameters."""
+"""The pose node's parameters, and the files that they name."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +27,10 @@ class Models:
     ros_names: dict[str, str]
     grasps: dict[str, Grasps]
 
+    @property
+    def use_depth(self) -> bool:
+        return any(model.settings.sensor != "rgb" for model in self.estimator.models.values())
+
 
 @dataclass(frozen=True)
 class Configuration:
@@ -35,7 +39,7 @@ class Configuration:
     node: NodeSettings
 
     def load(self, keep: Models | None = None) -> Models:
-        """Read the files; with `keep`, only the grasps, so that its tracks go on."""
+        """Read the files. With `keep`, only the grasps are read, and its tracking continues."""
         paths = [Path(path).expanduser() for path in self.node.model]
         estimator = keep.estimator if keep else Estimator(paths, self.estimation)
         meshes = {name: model.mesh for name, model in estimator.models.items()}

@@ -10,7 +10,7 @@ from std_msgs.msg import Header
 from synpo_ros.errors import SynpoError
 from synpo_ros.ros.messages import pose_matrix
 
-_PATIENCE = 0.1  # seconds for joint states that come after the image
+_TIMEOUT = 0.1  # seconds to wait for joint states that come after the image
 _POLL = 0.002
 
 
@@ -27,7 +27,10 @@ class FixedFrame:
         self._last_stamp = 0
 
     def locate(self, header: Header) -> np.ndarray:
-        """From the header's frame to this one, at its stamp. Call it outside the executor."""
+        """Return the transform from the header's frame to this one, at the header's stamp.
+
+        It waits for the executor to receive the transform, so call it from another thread.
+        """
         stamp, frame = Time.from_msg(header.stamp), header.frame_id.lstrip("/")
         if stamp.nanoseconds == 0:  # which tf2 would take for "the latest"
             raise SynpoError(
@@ -36,7 +39,7 @@ class FixedFrame:
         if stamp.nanoseconds < self._last_stamp:
             self._buffer.clear()  # or tf2 refuses a looping bag's transforms as old
         self._last_stamp = stamp.nanoseconds
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT
         while True:
             try:
                 return pose_matrix(self._buffer.lookup_transform(self.name, frame, stamp).transform)

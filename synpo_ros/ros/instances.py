@@ -10,7 +10,7 @@ import numpy as np
 from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.detection import Detection
 
-_LOYALTY = 0.5  # seconds that a pose topic waits for its instance before it takes another
+_SWITCH_AFTER = 0.5  # seconds that a pose topic waits for its instance before it takes another
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Instance:
 
 
 def ros_names(models: Iterable[str]) -> dict[str, str]:
-    """For each model's name, one that is valid in a topic."""
+    """Map each model's name to one that is valid in a topic."""
     names: dict[str, str] = {}
     for model in models:
         name = re.sub(r"[^A-Za-z0-9]+", "_", model).strip("_")[:100]
@@ -35,20 +35,25 @@ def ros_names(models: Iterable[str]) -> dict[str, str]:
 
 
 class FramePool:
-    """Gives each instance the lowest free number of its model, since tf2 never forgets a frame."""
+    """Gives each instance the lowest free number of its model, since tf2 never forgets a frame.
+
+    An instance that was missed for a while gets its number back, unless another has taken it.
+    """
 
     def __init__(self) -> None:
-        self._numbers: dict[tuple[str, int | None], int] = {}
+        # For each model and number, the id of the instance that had it last.
+        self._owners: dict[tuple[str, int], int | None] = {}
 
     def assign(self, detections: Sequence[Detection]) -> list[int]:
         keys = [(detection.name, detection.id) for detection in detections]
-        numbers = {key: self._numbers[key] for key in keys if key in self._numbers}
+        former = {(name, owner): number for (name, number), owner in self._owners.items()}
+        numbers = {key: former[key] for key in keys if key in former}
         taken = {(name, number) for (name, _), number in numbers.items()}
-        for key in keys:
-            if key not in numbers:
-                numbers[key] = next(n for n in count() if (key[0], n) not in taken)
-                taken.add((key[0], numbers[key]))
-        self._numbers = numbers
+        for name, owner in keys:
+            if (name, owner) not in numbers:
+                number = next(n for n in count() if (name, n) not in taken)
+                numbers[name, owner], self._owners[name, number] = number, owner
+                taken.add((name, number))
         return [numbers[key] for key in keys]
 
 
@@ -60,13 +65,13 @@ class Favourites:
         self._followed: dict[str, tuple[int | None, float, bool]] = {}
 
     def choose(self, detections: Sequence[Detection], stamp: float) -> list[int]:
-        """Indices into `detections`, which come most pickable first; at most one for each model."""
+        """Return at most one index for each model. `detections` come most pickable first."""
         chosen = []
         for name in dict.fromkeys(detection.name for detection in detections):
             indices = {d.id: index for index, d in enumerate(detections) if d.name == name}
             followed, last_seen, alone = self._followed.get(name, (None, 0.0, True))
             if followed not in indices:
-                if not alone and 0 <= stamp - last_seen < _LOYALTY:
+                if not alone and 0 <= stamp - last_seen < _SWITCH_AFTER:
                     continue
                 followed = next(iter(indices))
             self._followed[name] = followed, stamp, len(indices) == 1

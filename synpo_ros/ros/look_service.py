@@ -13,7 +13,7 @@ from std_srvs.srv import Trigger
 
 from synpo_ros.estimation.detection import Detection
 
-# A camera whose clock is further ahead could pass an old frame off as taken after the call.
+# If the camera's clock were further ahead, an old frame could seem to be from after the call.
 _MOST_AHEAD = 250_000_000  # nanoseconds
 
 
@@ -24,8 +24,8 @@ class Look:
     called: int  # nanoseconds on the node's clock
     since: float  # seconds on the steady clock
     reply: Future
-    hindrance: str = "no frame has come since the call"
-    is_served: bool = False
+    cause: str = "no frame has come since the call"  # the reply if it times out
+    is_served: bool = False  # whether the worker is searching a frame for it
 
 
 class LookService:
@@ -36,45 +36,67 @@ class LookService:
         self._looks: list[Look] = []
         # The executor resumes a waiting call only when something wakes it.
         self._wake = node.create_guard_condition(lambda: None)
-        # A group of its own, or the waiting call would keep images from being received.
+        # Without a group of its own, a waiting call would keep images from being received.
         node.create_service(
             Trigger, "~/look", self._on_call, callback_group=ReentrantCallbackGroup()
         )
 
-    def claim(self, stamp: int) -> list[Look]:
-        """The calls that came before a frame with this stamp was taken."""
-        ahead = stamp - self._node.get_clock().now().nanoseconds
+    def claim(self, stamp: int, age: float) -> list[Look]:
+        """Return the calls that came before a frame was taken. It arrived `age` seconds ago."""
+        ahead = stamp - self._node.get_clock().now().nanoseconds + age * 1e9
         with self._lock:
             for look in self._looks:
                 look.is_served = look.called < stamp and ahead < _MOST_AHEAD
-                look.hindrance = (
-                    f"frames are stamped {abs(ahead) / 1e9:.1f} s "
-                    f"{'ahead of' if ahead > 0 else 'behind'} this node's clock: "
-                    "synchronise the clocks, or set use_sim_time"
-                )
+                if not look.is_served and abs(ahead) >= _MOST_AHEAD:
+                    look.cause = (
+                        f"frames are stamped {abs(ahead) / 1e9:.1f} s "
+                        f"{'ahead of' if ahead > 0 else 'behind'} this node's clock: "
+                        "synchronise the clocks, or set use_sim_time"
+                    )
             return [look for look in self._looks if look.is_served]
 
     def release(self, looks: Sequence[Look], problem: str) -> None:
-        """The claimed frame was of no use; the calls wait for another."""
+        """Let these calls wait for another frame, since the claimed one was of no use."""
         for look in looks:
-            look.is_served, look.hindrance = False, problem
+            look.is_served, look.cause = False, problem
 
-    def answer(self, looks: Sequence[Look], stamp: int, detections: Sequence[Detection]) -> None:
-        """A successful reply is the stamp, as SEC.NANOSEC, then a colon and what was found."""
+    def answer(
+        self,
+        looks: Sequence[Look],
+        stamp: int,
+        detections: Sequence[Detection],
+        warning: str | None,
+    ) -> None:
+        """Reply with the stamp, as SEC.NANOSEC, then a colon and what was found."""
         if not looks:
             return
         when = "{}.{:09d}".format(*divmod(stamp, 10**9))
         found = ", ".join(f"{n} {name}" for name, n in Counter(d.name for d in detections).items())
         text = f"{when}: {found}" if found else f"nothing was found in the frame stamped {when}"
+        if warning and not found:
+            text += f": {warning}"
         with self._lock:
-            for look in looks:
+            for look in [each for each in looks if each in self._looks]:
                 self._reply(look, bool(found), text)
 
+    def restart_timeouts(self) -> None:
+        """Give the waiting calls their whole timeout again, once the node is ready for frames."""
+        with self._lock:
+            for look in self._looks:
+                look.since = time.monotonic()
+
     def expire(self, timeout: float, trouble: str | None) -> None:
+        """Fail the calls that have waited `timeout` seconds for a frame."""
         with self._lock:
             late = time.monotonic() - timeout
             for look in [each for each in self._looks if each.since < late and not each.is_served]:
-                reason = f"no usable frame in {timeout:g} s: {trouble or look.hindrance}"
+                reason = f"no usable frame in {timeout:g} s: {trouble or look.cause}"
+                self._reply(look, False, reason)
+
+    def abandon(self, reason: str) -> None:
+        """Fail every call, including those whose frame is being searched."""
+        with self._lock:
+            for look in list(self._looks):
                 self._reply(look, False, reason)
 
     async def _on_call(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

@@ -10,7 +10,7 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from synpo_ros.geometry.mesh import Mesh
-from synpo_ros.geometry.simplification import simplify
+from synpo_ros.ros.messages import bare_mesh
 
 _FACES = 800
 _REPEAT_AFTER = 2.0  # seconds; for an RViz that has just started or been reset
@@ -18,7 +18,7 @@ _MOST_AT_ONCE = 4
 
 
 class Markers:
-    """The triangles are in the message, so RViz needs no file and may run on another machine.
+    """Sends the triangles in the message, so RViz needs no file and may run on another machine.
 
     A marker is locked to its instance's TF frame, so the triangles need not be sent as it moves.
     """
@@ -50,7 +50,7 @@ class Markers:
 
     def _mesh_marker(self, frame: str, model: str) -> Marker:
         if model not in self._points:
-            mesh = simplify(self._meshes[model], _FACES)
+            mesh = bare_mesh(self._meshes[model], _FACES)
             corners = mesh.vertices[mesh.faces.ravel()].tolist()
             self._points[model] = [Point(x=x, y=y, z=z) for x, y, z in corners]
         marker = _marker(frame, Marker.ADD)

@@ -3,17 +3,22 @@
 from array import array
 
 import numpy as np
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Pose, Transform, TransformStamped
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
 from synpo_ros.geometry.camera import Camera
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.simplification import simplify
 from synpo_ros.geometry.transforms import make_pose
+from synpo_ros.ros.health import Report
 
 
 def pose_messages(poses: np.ndarray | list[np.ndarray]) -> list[Pose]:
-    """From 4x4 matrices. Converting many at once costs little more than one."""
+    """Convert 4x4 matrices. Converting many at once costs little more than converting one."""
     if not len(poses):
         return []
     stack = np.asarray(poses)
@@ -61,3 +66,19 @@ def camera_info_message(header: Header, camera: Camera) -> CameraInfo:
     info.r = np.eye(3).ravel()
     info.p = np.c_[camera.K, np.zeros(3)].ravel()
     return info
+
+
+def diagnostics_message(stamp: Time, name: str, report: Report) -> DiagnosticArray:
+    status = DiagnosticStatus(
+        level=getattr(DiagnosticStatus, report.level),
+        name=name,
+        message=report.message,
+        hardware_id="none",
+        values=[KeyValue(key=key, value=value) for key, value in report.values.items()],
+    )
+    return DiagnosticArray(header=Header(stamp=stamp), status=[status])
+
+
+def bare_mesh(mesh: Mesh, max_faces: int) -> Mesh:
+    """Simplify a mesh for a message. Its colours are dropped, since keeping them is slow."""
+    return simplify(Mesh(mesh.vertices, mesh.faces), max_faces)

@@ -45,7 +45,7 @@ class InputSettings:
 
 @dataclass(frozen=True)
 class NodeSettings:
-    """What is sought, when, and what is published about it."""
+    """Which objects the node seeks, when it does so, and what it publishes about them."""
 
     model: tuple[str, ...] = setting((), "The .synpo files: a list, or paths between commas.")
     continuous: bool = setting(True, "Answer every frame; if false, only the look service.")

@@ -11,10 +11,12 @@ from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3D, Detection3DArray, ObjectHypothesisWithPose
 
-from synpo_ros.domain.pencil import pencil
+from synpo_ros.domain.pencil import PENCIL_OFFSET, PENCIL_RADIUS, pencil
 from synpo_ros.estimation.detection import Detection
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.transforms import transform_points
+from synpo_ros.networks.model import Model
+from synpo_ros.networks.synponet_coding import SIZES
 from synpo_ros.rendering.overlay import draw_poses
 from synpo_ros.ros.configuration import Models
 from synpo_ros.ros.instances import Favourites, FramePool, Instance
@@ -28,7 +30,7 @@ _QUEUE = 10
 
 
 class Outputs:
-    """Not thread-safe: the node calls it under its lock."""
+    """The node must hold its lock for every method but `publish_images`."""
 
     def __init__(self, node: Node, models: Models, settings: NodeSettings) -> None:
         self._node = node
@@ -42,20 +44,20 @@ class Outputs:
         self._grasps: dict[str, Publisher] = {}
         self._markers = Markers(node)
         self._scene: PlanningScene | None = None
-        self._header = Header()
         self._instances: list[Instance] = []
         self._models: Models = None  # type: ignore[assignment]
         self.forget_instances()
         self.configure(models, settings)
 
     def configure(self, models: Models, settings: NodeSettings) -> None:
-        """If this raises, nothing has changed."""
+        """Take new models or settings. If this raises, nothing has changed."""
         if settings.collision_objects and self._scene is None:
             self._scene = PlanningScene(self._node)
             self._scene.set_models(models.meshes, models.grasps)
         self._settings = settings
+        if self._scene and not settings.collision_objects:
+            self._scene.clear()
         if models is self._models:
-            self.refresh()
             return
         self.withdraw()
         if self._models is None or models.tracker is not self._models.tracker:
@@ -93,30 +95,38 @@ class Outputs:
         self._detections.publish(Detection3DArray(header=header, detections=described))
         self._publish_frames(header, instances, poses)
         self._publish_grasps(header, detections, placing)
-        self._header, self._instances = header, instances
-        self.refresh()
+        self._instances = instances
+        self.refresh_markers()
+
+    def update_scene(self, header: Header, is_look: bool, age: float) -> str | None:
+        """Tell MoveIt about the frame that was just published. See `PlanningScene.update`."""
+        if self._scene and self._settings.collision_objects:
+            return self._scene.update(header, self._instances, is_look, age)
+        return None
 
     def publish_images(
-        self, header: Header, frame: DecodedFrame, detections: Sequence[Detection]
+        self, header: Header, frame: DecodedFrame, detections: Sequence[Detection], models: Models
     ) -> None:
         if self._overlay.get_subscription_count():
-            meshes = self._models.meshes
+            meshes = models.meshes
             drawn = [(meshes[d.name], d.pose, f"{d.name} {d.score:.2f}") for d in detections]
             picture = draw_poses(frame.rgb, frame.camera, drawn)
             self._overlay.publish(image_message(header, picture, "rgb8"))
         if self._pencil.get_subscription_count():
-            self._pencil.publish(image_message(header, pencil(frame.rgb), "mono8"))
+            first = next(iter(models.estimator.models.values()))
+            lines = pencil(frame.rgb, _pencil_radius(first), PENCIL_OFFSET)
+            self._pencil.publish(image_message(header, lines, "mono8"))
 
-    def refresh(self) -> None:
-        """Bring RViz and MoveIt, which keep what they are told, in line with the last frame."""
+    def refresh_markers(self) -> None:
+        """Repeat the last frame's markers now and then, for an RViz that has just started."""
         self._markers.show({each.frame: each.detection.name for each in self._instances})
-        if self._scene:
-            shown = self._instances if self._settings.collision_objects else []
-            self._scene.show(self._header, shown)
 
     def withdraw(self) -> None:
+        """Remove every marker and collision object, which RViz and MoveIt would keep for ever."""
         self._instances = []
-        self.refresh()
+        self.refresh_markers()
+        if self._scene:
+            self._scene.clear()
 
     def _offer(self, publishers: dict[str, Publisher], kind: type, topics: list[str]) -> None:
         for topic in publishers.keys() - topics:
@@ -151,6 +161,12 @@ class Outputs:
                 publisher.publish(PoseArray(header=header, poses=poses))
 
 
+def _pencil_radius(model: Model) -> int:
+    """Return the radius of the pencil filter that the model's network reads."""
+    is_synponet = model.settings.method == "synponet"
+    return SIZES[model.settings.size].pencil_radius if is_synponet else PENCIL_RADIUS
+
+
 def _detection_message(
     header: Header, instance: Instance, pose: Pose, mesh: Mesh, placing: np.ndarray
 ) -> Detection3D:
@@ -158,9 +174,7 @@ def _detection_message(
     result = ObjectHypothesisWithPose()
     result.hypothesis.class_id, result.hypothesis.score = found.name, float(found.score)
     result.pose.pose = pose
-    turn = np.zeros((6, 6))
-    turn[:3, :3] = turn[3:, 3:] = placing[:3, :3]
-    result.pose.covariance = (turn @ found.covariance @ turn.T).ravel()
+    result.pose.covariance = found.covariance_in(placing).ravel()
     message = Detection3D(header=header, results=[result], id=str(found.id))
     centre, size = message.bbox.center.position, message.bbox.size
     centre.x, centre.y, centre.z = transform_points(instance.pose, mesh.centre).tolist()

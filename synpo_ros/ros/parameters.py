@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
-from synpo_ros.documents import parse_number
+from synpo_ros.documents import parse_document, parse_number
 from synpo_ros.errors import SynpoError
 
 Group = TypeVar("Group")
@@ -33,12 +33,12 @@ def declare(node: Node, kind: type[Group], fixed: bool = False) -> Group:
 
 
 def changed(settings: Any, values: Mapping[str, Any]) -> Any:
-    """`settings` with those of `values` that are its fields."""
+    """Return a copy of `settings` with those of `values` that are its fields."""
     return replace(settings, **_typed(type(settings), values))
 
 
 def refuse_misspelt(node: Node) -> None:
-    """Call after declaring. Other unknown names pass, since a file's /** serves several nodes."""
+    """Refuse near misses of declared names. Others pass, since /** in a file serves many nodes."""
     declared = list(node.get_parameters_by_prefix(""))
     for name in node._parameter_overrides.keys() - declared:
         if meant := difflib.get_close_matches(name, declared, 1, cutoff=0.8):
@@ -59,7 +59,7 @@ def _convert(name: str, value: Any, wanted: Any, default: Any) -> Any:
         return default
     if isinstance(default, tuple):
         item = wanted.__args__[0]
-        return tuple(_convert(name, each, item, None) for each in _items(value))
+        return tuple(_convert(name, each, item, None) for each in _items(name, value))
     if wanted is float and type(value) in (float, int, str):
         return parse_number(str(value), name)
     if wanted is int and isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}", value):
@@ -69,7 +69,10 @@ def _convert(name: str, value: Any, wanted: Any, default: Any) -> Any:
     return value
 
 
-def _items(value: Any) -> Iterable[Any]:
+def _items(name: str, value: Any) -> Iterable[Any]:
+    # `ros2 param set` sends a list as text if it mixes 1 and 1.5, and so do our launch files.
+    if isinstance(value, str) and value.startswith("["):
+        value = parse_document(value, name)
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
     return value if isinstance(value, list | tuple | array) else [value]

@@ -1,7 +1,7 @@
 """A node that stands in for a camera: it plays a rendered scene or a BOP folder."""
 
-from collections.abc import Iterator, Sequence
-from itertools import count, cycle
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
 from synpo_ros.datasets.bop import BopDataset
+from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import make_pose
 from synpo_ros.networks.model import Model
@@ -65,7 +66,10 @@ class PlayerNode(StoppableNode):
         super().__init__("synpo_player")
         settings = declare(self, PlayerSettings, fixed=True)
         refuse_misspelt(self)
-        frames = _stored_frames(settings.bop) if settings.bop else _rendered_frames(settings.model)
+        if settings.bop:
+            frames = _stored_frames(settings.bop, self.get_logger().warning)
+        else:
+            frames = _rendered_frames(settings.model)
         repeated = (frame for frame in frames for _ in range(settings.repeat))
         camera = PlayedCamera(self)
         self.every(1 / settings.rate, lambda: camera.publish(*next(repeated)))
@@ -84,8 +88,21 @@ def models_to_show(paths: Sequence[str]) -> dict[Path, Model]:
     return {file: load_model(file) for file in files}
 
 
-def _stored_frames(folder: str) -> Iterator[Frame]:
-    return (frame.read() for frame in cycle(BopDataset(Path(folder).expanduser()).frames))
+def _stored_frames(folder: str, warn: Callable[[str], object]) -> Iterator[Frame]:
+    """Loop over a BOP folder's frames. One that cannot be read is left out, with a warning."""
+    frames = list(BopDataset(Path(folder).expanduser()).frames)
+    while frames:
+        readable = []
+        for frame in frames:
+            try:
+                images = frame.read()
+            except SynpoError as error:
+                warn(f"skipping a frame: {error}")
+            else:
+                readable.append(frame)
+                yield images
+        frames = readable
+    raise SynpoError(f"no frame of {folder} can be read")
 
 
 def _rendered_frames(paths: Sequence[str]) -> Iterator[Frame]:

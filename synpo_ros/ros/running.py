@@ -23,17 +23,22 @@ class StoppableNode(Node):
         """Called once, after the last callback."""
 
     def every(self, seconds: float, callback: Callable[[], object]) -> None:
-        """A timer on the steady clock: simulated time may stand still, or never start."""
+        """Start a timer on the steady clock, since simulated time may stand still."""
         self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
 def run(make_node: Callable[[], StoppableNode]) -> None:
     """Spin until Ctrl-C or SIGTERM, and exit with 0; bad input exits with 1 and one line."""
     try:
-        # rclpy's own handlers would shut ROS down under the node's feet.
+        # rclpy's own handlers would shut ROS down before the node has withdrawn its outputs.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
-        sys.exit(f"error: {' '.join(str(error).split())}")
+        cause = " ".join(str(error).split())
+        if "Sequence should be of same type" in cause:
+            cause += " Write each number of the list with a decimal point, such as 1.0."
+        sys.exit(f"error: {cause}")
+    # While the node loads, SIGTERM unwinds as Ctrl-C does, so that no partial file is left.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _spin(make_node())
     except KeyboardInterrupt:  # while still loading

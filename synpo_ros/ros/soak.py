@@ -22,7 +22,7 @@ from vision_msgs.msg import Detection3DArray
 from synpo_ros.errors import SynpoError
 from synpo_ros.evaluation.metrics import add_error
 from synpo_ros.networks.model import Model
-from synpo_ros.ros.dds import image_profile_environment
+from synpo_ros.ros.launch_settings import image_profile_environment
 from synpo_ros.ros.messages import pose_matrix
 from synpo_ros.ros.player_node import PlayedCamera, models_to_show
 from synpo_ros.sensors.image_messages import stamp_nanoseconds

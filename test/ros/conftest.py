@@ -9,7 +9,7 @@ from rig import Rig, Shot
 from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.networks.model_file import load_model
 from synpo_ros.resources import shipped_file
-from synpo_ros.ros.dds import image_profile_environment
+from synpo_ros.ros.launch_settings import image_profile_environment
 from synpo_ros.synthesis.table_clip import TableClip
 
 _NUMBERS = count()

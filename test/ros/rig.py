@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import rclpy
 from ament_index_python import get_package_prefix
+from diagnostic_msgs.msg import DiagnosticArray
 from driver_messages import image_fields, info_fields
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.executors import SingleThreadedExecutor
@@ -83,19 +84,25 @@ class Rig:
         self.executor.add_node(self.node)
         self.processes = []
         self.answers = self.listen(Detection3DArray, "synpo/detections")
+        self._reports = self.listen(DiagnosticArray, "/diagnostics")
 
     def run(self, *command, **options):
         with self.log_file.open("a") as log:
             self.processes.append(subprocess.Popen(command, stdout=log, stderr=log, **options))
         return self.processes[-1]
 
-    def start(self, executable="pose_node", params_file=None, env=None, **parameters):
+    def ros_arguments(self, params_file=None, remap=(), **parameters):
         arguments = ["--ros-args", "-r", f"__ns:=/{self.namespace}"]
         arguments += ["--params-file", params_file] if params_file else []
+        for rule in remap:
+            arguments += ["-r", rule]
         for name, value in parameters.items():
             arguments += ["-p", f"{name}:={value}"]
+        return arguments
+
+    def start(self, executable="pose_node", env=None, **options):
         folder = Path(get_package_prefix("synpo_ros")) / "lib" / "synpo_ros"
-        return self.run(folder / executable, *arguments, env=env)
+        return self.run(folder / executable, *self.ros_arguments(**options), env=env)
 
     def driver(self, *topics, frame="optical", qos=RELIABLE):
         return Driver(
@@ -139,6 +146,14 @@ class Rig:
             )
 
         return self.wait(found, lambda: sent.add(driver.send(fields)))
+
+    def status(self, text, meanwhile=lambda: None):
+        """Wait for a new diagnostic status whose message holds this text."""
+        self._reports.clear()
+        return self.wait(
+            lambda: next((r.status[0] for r in self._reports if text in r.status[0].message), None),
+            meanwhile,
+        )
 
     def call(self, kind, service, request, meanwhile=lambda: None):
         client = self.node.create_client(kind, service)

@@ -1,16 +1,19 @@
 """No message stops the node, and it says what is wrong."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticStatus
 from driver_messages import image_fields, info_fields
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rig import PATIENCE, RELIABLE, as_message
 from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
+from synpo_ros.resources import shipped_file
+from synpo_ros.sensors.camera_messages import info_topic_beside
 from synpo_ros.sensors.image_messages import stamp_nanoseconds
 
 
@@ -65,6 +68,40 @@ def test_camera_info_that_was_latched_once_with_no_stamp(rig, demo_file, table):
     assert table(0).is_answered_by(rig.answer(rig.driver(), (colour, None, depth)))
 
 
+@pytest.mark.parametrize(
+    "info, remap", [("left/camera_info", []), ("calibration", ["rgb/camera_info:=calibration"])]
+)
+def test_camera_info_follows_its_own_remapping_or_its_image(rig, demo_file, table, info, remap):
+    rig.start(model=demo_file, remap=["rgb/image:=left/image", *remap])
+    driver = rig.driver("left/image", info, "depth/image")
+    assert table(0).is_answered_by(rig.answer(driver, table(0).fields()))
+
+
+@pytest.mark.parametrize(
+    "preset, colour, depth",
+    [
+        ("oak", "oak/rgb/image_raw", "oak/stereo/image_raw"),
+        (
+            "realsense",
+            "camera/camera/color/image_rect_raw",
+            "camera/camera/aligned_depth_to_color/image_raw",
+        ),
+    ],
+)
+def test_a_renamed_topic_is_named_and_the_manual_has_its_setting(
+    rig, demo_file, table, preset, colour, depth
+):
+    """These are the topics of depthai-ros 3, and of a D405 before release 4.57 of its driver."""
+    manual = (Path(__file__).parents[2] / "docs" / "ros-cameras.md").read_text("utf-8")
+    assert f"`rgb_topic:={colour}`" in manual
+    options = {"model": demo_file, "params_file": shipped_file(f"config/{preset}.yaml")}
+    driver, node = rig.driver(colour, info_topic_beside(colour), depth), rig.start(**options)
+    rig.status(f"but /{rig.namespace}/{colour} has", lambda: driver.send(table(0).fields()))
+    rig.interrupt(node)
+    rig.start(rgb_topic=colour, **options)
+    assert table(0).is_answered_by(rig.answer(driver, table(0).fields()))
+
+
 def test_a_burst_is_skipped_to_its_newest_frame(rig, demo_file, table):
     rig.start(model=demo_file)
     fields, driver = table(0).fields(), rig.driver()
@@ -78,15 +115,11 @@ def test_a_burst_is_skipped_to_its_newest_frame(rig, demo_file, table):
 
 def test_diagnostics_say_what_is_silent_then_rate_and_latency(rig, demo_file, table):
     rig.start(model=demo_file)
-    reports, driver = rig.listen(DiagnosticArray, "/diagnostics"), rig.driver()
+    driver = rig.driver()
     colour, info, depth = table(0).fields()
 
     def status_with(text, fields):
-        reports.clear()
-        status = rig.wait(
-            lambda: next((r.status[0] for r in reports if text in r.status[0].message), None),
-            lambda: driver.send(fields),
-        )
+        status = rig.status(text, lambda: driver.send(fields))
         return status.level, {pair.key: pair.value for pair in status.values}
 
     level, values = status_with("depth/image is silent", (colour, info, None))
@@ -112,6 +145,7 @@ def test_diagnostics_say_what_is_silent_then_rate_and_latency(rig, demo_file, ta
         ({"model": "missing.synpo"}, "missing.synpo"),
         ({"min_scor": 0.9}, "did you mean 'min_score'"),
         ({"rgb_topic": "no spaces"}, "not a valid topic"),
+        ({"workspace": "[0,0,0,1,1,1.5]"}, "decimal point"),
     ],
 )
 def test_a_bad_start_is_one_line(rig, demo_file, parameters, cause):

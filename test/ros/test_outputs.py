@@ -14,7 +14,7 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
-from synpo_ros.domain.pencil import pencil
+from synpo_ros.domain.channels import colour_input
 from synpo_ros.grasping.grasp_file import read_grasps
 from synpo_ros.resources import shipped_file
 from synpo_ros.ros.messages import pose_matrix
@@ -41,7 +41,8 @@ def test_detections_poses_and_pictures(rig, demo_file, table):
         assert np.linalg.eigvalsh(result.pose.covariance.reshape(6, 6)).min() > 0
         size = detection.bbox.size
         np.testing.assert_allclose([size.x, size.y, size.z], np.ptp(shot.mesh.bounds, axis=0))
-    assert np.array_equal(decode_colour(pencils[-1])[..., 0], pencil(shot.rgb))
+    darkness = np.sqrt(255.0 - decode_colour(pencils[-1])[..., 0]) / 6
+    np.testing.assert_allclose(darkness, colour_input(shot.rgb)[0], atol=1e-5)
     assert 0 < (decode_colour(overlays[-1]) != shot.rgb).any(axis=2).mean() < 0.2
 
     for number in range(1, 8):
@@ -94,6 +95,31 @@ def test_markers_and_collision_objects_go_when_the_object_does(rig, demo_file, t
     rig.wait(lambda: shown() == ([], []))  # the camera has fallen silent
     show(0, 3)
     rig.interrupt(node)
+
+
+def test_a_look_is_not_repeated_to_a_new_subscriber(rig, demo_file, table):
+    node, driver = (
+        rig.start(model=demo_file, collision_objects=True, continuous=False),
+        rig.driver(),
+    )
+    first = rig.listen(CollisionObject, "collision_object")
+
+    def look():
+        rig.call(Trigger, "synpo/look", Trigger.Request(), lambda: driver.send(table(0).fields()))
+
+    look()
+    rig.wait(lambda: len(first) == 3)
+    other = rig.listen(CollisionObject, "collision_object")
+    for _ in range(2):
+        rig.status("")
+    assert len(first) == 3 and not other
+    look()
+    rig.wait(lambda: len(other) == 3)
+    rig.interrupt(node)
+    for _ in range(20):
+        rig.executor.spin_once(timeout_sec=0.05)
+    added, removed = [CollisionObject.ADD] * 3, [CollisionObject.REMOVE] * 3
+    assert [change.operation for change in other] == added + removed
 
 
 def test_grasps_are_withheld_when_the_pose_is_too_uncertain(rig, demo_file, table):

@@ -28,6 +28,7 @@ def test_bad_values_leave_the_old_ones_running(rig, demo_file, table, tmp_path):
         ("max_skew", float("nan"), "max_skew"),
         ("continuous", "no", "true or false"),
         ("workspace", [1.0, 2.0], "six numbers"),
+        ("workspace", "[1, 2", "workspace"),
         ("model", str(tmp_path / "cut.synpo"), "cut.synpo"),
         ("grasp_file", "missing.yaml", "missing.yaml"),
         ("rgb_topic", "other", "read-only"),
@@ -51,6 +52,9 @@ def test_thresholds_and_models_change_without_a_restart(rig, demo_file, table, t
     assert shot.is_answered_by(rig.answer(driver, shot.fields()))
     assert rig.set(workspace=[-1, -1, 2, 1, 1, 3]).successful
     assert not rig.answer(driver, shot.fields()).detections
+    # `ros2 param set` sends a list as text if it mixes whole numbers with others.
+    assert rig.set(workspace="[-1, -1, 0, 1, 1, 1.5]").successful
+    assert rig.answer(driver, shot.fields(), shot.is_answered_by)
 
     save_model(replace(load_model(demo_file), name="2nd part"), tmp_path / "second.synpo")
     poses = rig.listen(PoseStamped, "synpo/model_2nd_part/pose")

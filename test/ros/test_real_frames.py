@@ -16,7 +16,9 @@ from rig import stamped
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
+from synpo_ros.networks.model_file import load_model
 from synpo_ros.resources import shipped_file
+from synpo_ros.ros.instances import ros_names
 from synpo_ros.ros.messages import pose_matrix
 from synpo_ros.sensors.image_messages import stamp_nanoseconds
 
@@ -97,9 +99,10 @@ def test_compressed_transports(rig, drillers, driller_model):
 
 def test_all_ten_frames_come_back_as_pose_and_tf_with_their_stamp(rig, drillers, driller_model):
     rig.start(model=driller_model, continuous=False)
-    poses, tf = rig.listen(PoseStamped, "synpo/driller/pose"), rig.listen(TFMessage, "/tf")
+    (name,) = ros_names([load_model(driller_model).name]).values()
+    poses, tf = rig.listen(PoseStamped, f"synpo/{name}/pose"), rig.listen(TFMessage, "/tf")
     driver = rig.driver()
-    rig.wait(lambda: rig.node.count_publishers(f"/{rig.namespace}/synpo/driller/pose"))
+    rig.wait(lambda: rig.node.count_publishers(f"/{rig.namespace}/synpo/{name}/pose"))
     assert len(drillers) == 10
     for shot in drillers:
         sent = []
@@ -115,7 +118,7 @@ def test_all_ten_frames_come_back_as_pose_and_tf_with_their_stamp(rig, drillers,
         frame = rig.wait(lambda p=pose: stamped([t for m in tf for t in m.transforms], p))
         assert shot.shows(pose.pose)
         assert pose.header.frame_id == frame.header.frame_id == "optical"
-        assert frame.child_frame_id == f"{rig.namespace}/driller_0"
+        assert frame.child_frame_id == f"{rig.namespace}/{name}_0"
         np.testing.assert_allclose(pose_matrix(frame.transform), pose_matrix(pose.pose))
 
 

@@ -1,0 +1,55 @@
+"""Runs the estimator on renders, so that numba compiles its kernels before a real frame comes."""
+
+import numpy as np
+
+from synpo_ros.estimation.estimator import Estimator
+from synpo_ros.estimation.tracker import Tracker
+from synpo_ros.geometry.camera import Camera
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.simplification import simplify
+from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
+from synpo_ros.rendering.overlay import draw_poses
+from synpo_ros.rendering.scene import Body, Lighting, Scene, Shape, render
+from synpo_ros.settings import Settings
+from synpo_ros.synthesis.frames import plain_camera
+
+_DISTANCE = 3.0  # diameters
+_FEW_FACES = 500
+
+
+def warm_up(estimator: Estimator, has_depth: bool) -> None:
+    """Search for, refine, track and draw a render of each model.
+
+    Raises a SynpoError if a model cannot work on frames of this kind.
+    """
+    camera, settings = plain_camera(320, 240), estimator.settings
+    try:
+        for name, model in estimator.models.items():
+            # The user's workspace or threshold could end the search before its later stages.
+            estimator.settings = Settings(max_distance=2 * _DISTANCE * model.mesh.diameter)
+            rgb, depth, pose = _render(model.mesh, camera)
+            frame = rgb, camera, depth if has_depth else None
+            estimator.estimate(*frame, names=[name])
+            estimator.refine(name, pose, *frame)
+        tracker = Tracker(estimator)
+        for stamp in (0.0, 1.0):
+            tracker.update(*frame, stamp)
+    finally:
+        estimator.settings = settings
+    # The overlay, the markers and the collision objects have kernels too.
+    draw_poses(rgb, camera, [(model.mesh, pose, name)])
+    largest = max((model.mesh for model in estimator.models.values()), key=lambda m: len(m.faces))
+    simplify(Mesh(largest.vertices, largest.faces), _FEW_FACES)
+
+
+def _render(mesh: Mesh, camera: Camera) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the colour image and the depth of two copies before a wall, and the first's pose."""
+    rotation, distance = rotation_from_vector([2.2, 0.5, -0.3]), _DISTANCE * mesh.diameter
+    # The copies are close, since some kernels run only to compare neighbouring instances.
+    centres = np.array([[0, -0.2, _DISTANCE - 0.3], [0, 0.25, _DISTANCE]]) * mesh.diameter
+    poses = [make_pose(rotation, centre - rotation @ mesh.centre) for centre in centres]
+    shape, lighting = Shape(mesh), Lighting(0.4, np.array([[0.3, -0.3, -0.4]]))
+    picture = render(Scene([Body(shape, pose) for pose in poses], lighting), camera)
+    wall = picture.body_ids < 0
+    picture.rgb[wall], picture.depth[wall] = 60, distance + mesh.diameter / 2
+    return picture.rgb, picture.depth, poses[0]
