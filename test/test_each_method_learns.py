@@ -50,7 +50,6 @@ def count_found(model):
         if found := estimator.estimate(rgb, CAMERA, depth):
             assert_right(found, millimetres=2, degrees=2, on_table=on_table)
             count += 1
-    print("found", count)
     return count
 
 

@@ -17,16 +17,14 @@ from synpo_ros.networks.edges_coding import PAPER_CAMERA, EdgeCoder, Variant
 from synpo_ros.networks.pose_interpreter import PoseInterpreter
 from synpo_ros.networks.pose_targets import to_wxyz
 from synpo_ros.synthesis.edge_views import LabelledView, ViewSource, drop_edges, roughen_mask
-from synpo_ros.training.loop import warm_then_decay
+from synpo_ros.training.loop import REUSE_STRIDE, warm_then_decay
 from synpo_ros.training.muon import muon_optimisers
 
 LOSS_POINTS = 1000
 _TAUGHT_GUESSES = 3  # the number of anchors, drawn for each image, that the loss applies to
 _ANCHOR_SPREAD = math.radians(20)
 _CHOICE_WEIGHT = 0.05
-# A view is reused after this many steps. Each of n workers makes every n-th batch, so if n divides
-# this number, the view is still in the cache of the worker that needs it.
-_REUSE_AFTER = 24
+_REUSE_AFTER = 2 * REUSE_STRIDE  # steps between the uses of a view
 
 
 @dataclass(frozen=True)
