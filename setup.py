@@ -20,11 +20,11 @@ setup(
         (SHARE, ["package.xml"]),
         *((f"{SHARE}/{name}", glob(f"{name}/*.*")) for name in ("config", "launch", "models")),
     ],
-    # Low lower bounds and no upper ones, so that a robot can keep its own NumPy.
+    # Low lower bounds and hardly any upper ones, so that a robot can keep its own NumPy.
     # `make test-oldest` installs and tests exactly these versions.
     install_requires=[
         "mapbox-earcut>=1.0.2",
-        "numba>=0.57",
+        "numba>=0.57,!=0.58.0",  # which installs beside NumPy 1.21, and then refuses it
         "numpy>=1.21.5",
         "onnxruntime>=1.12.1",
         "opencv-python-headless>=4.7.0.72",
@@ -33,6 +33,7 @@ setup(
         "rich>=12.3",
         "scipy>=1.8",
         "trimesh>=4.8.3",
+        "trimesh>=4.8.3,<5;python_version=='3.10'",  # version 5 cannot be imported with NumPy 1.21
         "typer>=0.16",
     ],
     extras_require={
