@@ -19,6 +19,8 @@ def stopping_cleanly() -> Iterator[None]:
 
     def stop(number: int, _: object) -> None:
         received.append(number)
+        if hasattr(signal, "SIGCHLD"):  # torch would report each data worker that stops with us
+            signal.signal(signal.SIGCHLD, lambda *_: None)
         # A signal often comes twice, to the process and to its group. The second lets it clean up.
         if not isinstance(sys.exc_info()[1], SystemExit):
             sys.exit(128 + number)
