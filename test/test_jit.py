@@ -4,9 +4,13 @@ import ast
 import os
 import subprocess
 import sys
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+
+from synpo_ros import jit
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 SOURCES = {
@@ -61,17 +65,36 @@ def test_kernels_run_where_nothing_can_be_written(toy):
     assert run(toy, home=toy / "__pycache__") == (20, False)
 
 
-def test_kernels_import_only_in_the_way_that_the_cache_follows():
-    """That is `from synpo_ros.module import name`, at the top level."""
-    package = REPOSITORY / "synpo_ros"
-    waiting = [path for path in package.rglob("*.py") if "\n@kernel" in path.read_text("utf-8")]
-    assert waiting
-    for path in waiting:
-        for node in ast.parse(path.read_text("utf-8")).body:
-            if isinstance(node, ast.Import):
-                assert not any(name.name.startswith("synpo_ros") for name in node.names), path
-            if isinstance(node, ast.ImportFrom) and (node.level or "synpo_ros" in node.module):
-                source = (REPOSITORY / f"{node.module}".replace(".", "/")).with_suffix(".py")
-                assert source.is_file(), (path, node.module)
-                if source not in waiting:
-                    waiting.append(source)
+def source_of(module):
+    return REPOSITORY / f"{module.replace('.', '/')}.py"
+
+
+@cache
+def imports_of(module):
+    """The package's modules that a module imports at its top level, in whatever way."""
+    names = []
+    for node in ast.parse(source_of(module).read_text("utf-8")).body:
+        if isinstance(node, ast.Import):
+            names += [each.name for each in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, module
+            names += [node.module, *(f"{node.module}.{each.name}" for each in node.names)]
+    return [name for name in names if source_of(name).is_file()]
+
+
+def reached(module, imports):
+    found = [module]
+    for name in found:
+        found += set(imports(name)) - set(found)
+    return set(found)
+
+
+def test_the_cache_watches_every_file_that_a_kernel_imports():
+    """It follows only imports of the form `from synpo_ros.module import name`."""
+    paths = [p for p in REPOSITORY.glob("synpo_ros/**/*.py") if b"\n@kernel" in p.read_bytes()]
+    assert paths
+    for path in paths:
+        module = ".".join(path.relative_to(REPOSITORY).with_suffix("").parts)
+        import_module(module)
+        watched = reached(module, lambda name: jit._source(name)[1])
+        assert reached(module, imports_of) <= watched, module
