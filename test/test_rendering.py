@@ -7,7 +7,7 @@ from synpo_ros.geometry.mesh_edges import corner_normals, find_edges
 from synpo_ros.geometry.transforms import make_pose, random_rotations, transform_points
 from synpo_ros.rendering.raster import render_depth
 from synpo_ros.rendering.scene import Body, Lighting, Scene, Shape, render
-from synpo_ros.synthesis.solids import random_solid
+from synpo_ros.synthesis.shapes.solids import random_solid
 
 AHEAD = make_pose(np.eye(3), [0, 0, 0.55])
 

@@ -37,12 +37,14 @@ class Material:
             shape, or None.
         pattern_size: How much of the mesh, in its own units, one copy of the pattern covers.
         gloss: The strength of highlights.
+        metal: From 0 to 1, how much of the diffuse light gives way to the lighting's `lobes`.
     """
 
     tint: tuple[float, ...] = (1.0, 1.0, 1.0)
     pattern: np.ndarray | None = None
     pattern_size: float = 1.0
     gloss: float = 0.0
+    metal: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +64,14 @@ class Lighting:
         ambient: The light that reaches every surface.
         lamps: (N, 3) vectors towards the lamps in the optical frame, as long as they are bright.
         shadow_reach: How far, in metres, bodies cast the first lamp's shadow.
+        lobes: (M, 5), what metal mirrors: the unit normal that shines most, the sharpness with
+            which the shine falls off from there, and its power.
     """
 
     ambient: float = 1.0
     lamps: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))
     shadow_reach: float = 0.0
+    lobes: np.ndarray = field(default_factory=lambda: np.zeros((0, 5)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +125,12 @@ def render(scene: Scene, camera: Camera) -> Rendering:
         )
 
     depth, lighting = depth_from_inverse(inverse_depth), scene.lighting
-    gloss = np.array([body.material.gloss for body in scene.bodies], np.float64)
+    gloss, metal = (
+        np.array([getattr(b.material, name) for b in scene.bodies], float)
+        for name in ("gloss", "metal")
+    )
     light = float(lighting.ambient), np.array(lighting.lamps, float), float(lighting.shadow_reach)
-    rgb = light_pixels((albedo, normals, depth, body_ids), gloss, light, intrinsics)
+    rgb = light_pixels(
+        (albedo, normals, depth, body_ids), (gloss, metal), light, lighting.lobes, intrinsics
+    )
     return Rendering(rgb, depth, normals, coordinates, body_ids)

@@ -137,16 +137,27 @@ def _unshadowed(depth: np.ndarray, intrinsics: np.ndarray, point: Triple, step: 
     return light
 
 
+@helper
+def _shine(lobes: np.ndarray, normal: Triple) -> float:
+    """The light that metal with this normal mirrors into the camera."""
+    total = 0.0
+    for i in range(len(lobes)):
+        alike = normal[0] * lobes[i, 0] + normal[1] * lobes[i, 1] + normal[2] * lobes[i, 2]
+        total += lobes[i, 4] * math.exp(lobes[i, 3] * (alike - 1))
+    return total
+
+
 @kernel
 def light_pixels(
     pictures: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    gloss: np.ndarray,
+    finishes: tuple[np.ndarray, np.ndarray],
     light: tuple[float, np.ndarray, float],
+    lobes: np.ndarray,
     intrinsics: np.ndarray,
 ) -> np.ndarray:
     """uint8 RGB under diffuse light, with highlights and short shadows from the first lamp."""
     albedo, normals, depth, body_ids = pictures
-    ambient, lamps, shadow_reach = light
+    (gloss, metal), (ambient, lamps, shadow_reach) = finishes, light
     rgb = np.zeros(albedo.shape, np.uint8)
     power, lx, ly, lz = 0.0, 0.0, 0.0, 0.0
     if len(lamps):
@@ -173,6 +184,9 @@ def light_pixels(
                 mirrored = lx * x + ly * y + lz - 2 * facing * (nx * x + ny * y + nz)
                 glint = max(mirrored, 0.0) ** 2 / (x * x + y * y + 1)
                 highlight = gloss[body_ids[row, column]] * arriving * ((glint**2) ** 2) ** 2
+            share = metal[body_ids[row, column]]
+            if share > 0.0:
+                diffuse = (1 - share) * diffuse + share * _shine(lobes, (nx, ny, nz))
             for channel in range(3):
                 value = albedo[row, column, channel] * diffuse + highlight
                 rgb[row, column, channel] = min(255 * value + 0.5, 255.0)

@@ -16,7 +16,7 @@ from synpo_ros.sensors.image_files import IMAGE_SUFFIXES, read_colour
 from synpo_ros.synthesis.collage import pick_collage
 from synpo_ros.synthesis.scenes import Layout, stage
 from synpo_ros.synthesis.sensor import darken_hollows
-from synpo_ros.synthesis.solids import random_solid
+from synpo_ros.synthesis.shapes.solids import random_solid
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.synthesis.textures import pick_texture
 

@@ -12,7 +12,7 @@ from synpo_ros.jit import kernel
 from synpo_ros.rendering.scene import Body, Material, Scene, Shape, render
 from synpo_ros.synthesis.drawings import random_panel, random_wires
 from synpo_ros.synthesis.scenes import random_lighting
-from synpo_ros.synthesis.solids import random_solid
+from synpo_ros.synthesis.shapes.solids import random_solid
 from synpo_ros.synthesis.subject import any_material, any_rotation
 from synpo_ros.synthesis.textures import TEXTURE_SIDE, pick_texture
 

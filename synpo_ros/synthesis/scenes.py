@@ -10,9 +10,10 @@ from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.transforms import make_pose, rotation_between, rotation_from_vector
 from synpo_ros.rendering.scene import Body, Lighting, Material, Scene, Shape
-from synpo_ros.synthesis.solids import random_solid
+from synpo_ros.synthesis.factory import bin_mesh, packed_poses, random_walls, spots_beside
+from synpo_ros.synthesis.shapes.solids import random_solid
 from synpo_ros.synthesis.stacking import Pile
-from synpo_ros.synthesis.subject import Subject, any_material
+from synpo_ros.synthesis.subject import Subject, any_material, metal_material
 
 _CLUTTER_KINDS = 96
 _FORWARD = np.array([0.0, 0.0, 1.0])
@@ -31,6 +32,10 @@ class Layout:
         lift: How far everything is held above the table.
         smallest: The least diameter of clutter.
         camouflaged: The share of clutter that has a colour of the object.
+        metal: Whether the copies are of metal, unless the object has colours of its own.
+        parallel: The chance that a copy lies beside the one before, turned the same way.
+        packed: Whether the copies stand in rows with hardly a gap.
+        in_bin: Whether walls stand around. The camera then looks from above.
     """
 
     copies: int = 1
@@ -41,6 +46,10 @@ class Layout:
     lift: float = 0.0
     smallest: float = 0.3
     camouflaged: float = 0.22
+    metal: bool = False
+    parallel: float = 0.0
+    packed: bool = False
+    in_bin: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +82,30 @@ def random_layout(rng: np.random.Generator, spread: float = 1.1) -> Layout:
     return Layout(1, int(rng.integers(9) * crowding), 0, spread, 0.35, lift)
 
 
+def factory_layout(rng: np.random.Generator) -> Layout:
+    """Parts as a robot cell sees them: heaped or packed, often in a bin and often of metal."""
+    return Layout(
+        copies=int(rng.integers(4, 15) if rng.random() < 0.75 else rng.integers(1, 4)),
+        clutter=int(rng.integers(4)) * (rng.random() < 0.25),
+        spread=rng.uniform(0.6, 1.2),
+        tumbled=rng.random() ** 2,
+        metal=rng.random() < 0.65,
+        parallel=0.6 * rng.random(),
+        packed=rng.random() < 0.12,
+        in_bin=rng.random() < 0.75,
+    )
+
+
+def _random_lobes(rng: np.random.Generator) -> np.ndarray:
+    """One to four lobes for `Lighting`. The first is near the line of sight, as a projector is."""
+    count = int(rng.integers(1, 5))
+    normals = rng.normal(0, 0.55, (count, 3)) * (1, 1, 0) - (0, 0, 1)
+    normals[0, :2] *= 0.3
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    sharpness = np.exp(rng.uniform(1, 4, count))
+    return np.column_stack([normals, sharpness, rng.uniform(0.15, 0.5, count) * sharpness**0.45])
+
+
 def random_lighting(rng: np.random.Generator, size: float) -> Lighting:
     """One to three lamps on the camera's side, casting shadows that suit bodies of that size."""
     lamps = rng.normal(size=(rng.integers(1, 4), 3))
@@ -81,7 +114,7 @@ def random_lighting(rng: np.random.Generator, size: float) -> Lighting:
     power = rng.uniform(0.3, 1, len(lamps))
     power *= (1.05 - ambient) * rng.uniform(0.9, 1.7) / power.sum()
     lamps *= (power / np.linalg.norm(lamps, axis=1))[:, None]
-    return Lighting(ambient, lamps, size * rng.uniform(0.03, 0.3))
+    return Lighting(ambient, lamps, size * rng.uniform(0.03, 0.3), _random_lobes(rng))
 
 
 def look_at(target: np.ndarray, seen_at: np.ndarray, elevation: float, roll: float) -> np.ndarray:
@@ -94,10 +127,14 @@ def look_at(target: np.ndarray, seen_at: np.ndarray, elevation: float, roll: flo
 def arrange(rng: np.random.Generator, subject: Subject, layout: Layout) -> list[Body]:
     """Bodies in a z-up world: the copies, then look-alikes and clutter, then the table."""
     size = subject.diameter
-    pile = Pile((layout.spread + 1.5) * size, size / 14)
+    pile = Pile((layout.spread + 1.5) * size, size / (22 if layout.copies > 5 else 14))
+    walls = random_walls(rng) if layout.in_bin else np.array([[-np.inf] * 2, [np.inf] * 2])
 
-    def drop(what: Subject, shape: np.ndarray, material: Material, spread: float) -> Body:
-        spots = rng.uniform(-0.9, 0.9, (rng.integers(2, 9), 2)) * (spread * size)
+    def anywhere(spread: float) -> np.ndarray:
+        low, high = np.clip(walls + [[0.4], [-0.4]], -0.9 * spread, 0.9 * spread) * size
+        return rng.uniform(low, high, (rng.integers(2, 9), 2))
+
+    def drop(what: Subject, shape: np.ndarray, material: Material, spots: np.ndarray) -> Body:
         centre = pile.drop(what.contact_points, shape, spots)
         return Body(what.shape, make_pose(shape, centre - shape @ what.centre), material)
 
@@ -110,19 +147,36 @@ def arrange(rng: np.random.Generator, subject: Subject, layout: Layout) -> list[
             material = finish
             if subject.colours is not None:
                 material = replace(finish, tint=tuple(rng.choice(subject.colours) * finish.tint))
-        return drop(solid, solid.rotation(rng, 0.3) * scale * size, material, layout.spread)
+        return drop(
+            solid, solid.rotation(rng, 0.3) * scale * size, material, anywhere(layout.spread)
+        )
 
-    finish = subject.material(rng)
+    is_metal = layout.metal and subject.colours is None
+    finish = metal_material(rng) if is_metal else subject.material(rng)
     underneath = [drop_clutter()] if layout.clutter and rng.random() < 0.25 else []
-    bodies = []
-    for index in range(layout.copies + layout.look_alikes):
-        shape = subject.rotation(rng, layout.tumbled)
+    bodies: list[Body] = []
+    if layout.packed:
+        bodies = [
+            Body(subject.shape, pose, finish) for pose in packed_poses(rng, subject, layout.copies)
+        ]
+        underneath = []
+    for index in range(len(bodies), layout.copies + layout.look_alikes):
+        shape, spots = (
+            subject.rotation(rng, layout.tumbled),
+            anywhere(layout.spread if index else 0),
+        )
+        if 0 < index < layout.copies and rng.random() < layout.parallel:
+            shape, spots = bodies[-1].pose[:3, :3], spots_beside(rng, subject, bodies[-1].pose)
         if index >= layout.copies:
             shape = shape * np.exp(rng.permutation([rng.uniform(0.25, 0.5), -0.3, 0]))
-        material = finish if rng.random() < 0.7 else subject.material(rng)
-        bodies.append(drop(subject, shape, material, layout.spread if index else 0.0))
+        material = finish if layout.in_bin or rng.random() < 0.7 else subject.material(rng)
+        bodies.append(drop(subject, shape, material, spots))
     bodies += underneath + [drop_clutter() for _ in range(layout.clutter - len(underneath))]
 
+    if layout.in_bin:
+        plastic = finish if rng.random() < 0.1 else any_material(rng, 2, patterned=0.12)
+        bodies.append(Body(Shape(bin_mesh(rng, walls)), np.diag([size] * 3 + [1]), plastic))
+        layout = replace(layout, lift=0.05)
     reach = 50.0 if rng.random() < 0.8 else layout.spread * rng.uniform(0.5, 2)
     turned = rotation_from_vector([0, 0, rng.uniform(0, math.pi)]) * reach * size
     cloth = any_material(rng, 1.5 / reach, patterned=0.65)
@@ -149,9 +203,14 @@ def stage(
     target = np.array([0, 0, 0.3 * subject.diameter])
     if layout.copies:
         target = bodies[0].pose[:3] @ np.append(subject.centre, 1)
+    elif layout.in_bin:  # anywhere on the bin, so that its rims and ribs are seen as well
+        target = (
+            rng.choice(bodies[layout.clutter].shape.mesh.vertices, 2).mean(0) * subject.diameter
+        )
     level = subject.upright or rng.random() < 0.5
     roll = rng.normal(0, 0.3) if level else rng.uniform(-math.pi, math.pi)
-    world_to_camera = look_at(target, seen_at, math.asin(rng.uniform(0.15, 1)), roll)
+    lowest = 0.88 if layout.in_bin else 0.15
+    world_to_camera = look_at(target, seen_at, math.asin(rng.uniform(lowest, 1)), roll)
     return seen_from(bodies, layout.copies, world_to_camera, random_lighting(rng, subject.diameter))
 
 

@@ -21,7 +21,7 @@ def _fields() -> np.ndarray:
     return np.stack([smooth_noise(rng, _FIELD_SIDE, grain) for grain in _GRAINS])
 
 
-def _noise(
+def noise_field(
     rng: np.random.Generator, shape: tuple[int, ...], fine: float, coarse: float
 ) -> np.ndarray:
     """Noise of unit variance with a grain between two sizes, cut from a stored field."""
@@ -68,8 +68,8 @@ def simulate_camera(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
     mixing *= np.exp(rng.normal(0, 0.07, (3, 1)) + rng.normal(0.45 * harshness, 0.2))
     black, gamma = rng.normal(-10 * harshness, 7), math.exp(rng.normal(0.6 * harshness, 0.2))
     curve = black + (255 - black) * (np.arange(256) / 255) ** gamma
-    light = 1 + np.float32(0.15 * rng.random()) * _noise(rng, (height, width), 14, 30)
-    grain = np.float32(6 * rng.random() ** 2) * _noise(rng, (height, width + 2), 1, 2)
+    light = 1 + np.float32(0.15 * rng.random()) * noise_field(rng, (height, width), 14, 30)
+    grain = np.float32(6 * rng.random() ** 2) * noise_field(rng, (height, width + 2), 1, 2)
     return _develop(np.ascontiguousarray(rgb), mixing, curve, light, grain)
 
 
@@ -90,8 +90,8 @@ def darken_hollows(
 def degrade(rng: np.random.Generator, rgb: np.ndarray, severity: float) -> np.ndarray:
     """With blotches that the mesh lacks, out of focus, and off the depth. `severity` is 0 to 1."""
     shape = rgb.shape[:2]
-    blotches = np.dstack([_noise(rng, shape, 8, 14) for _ in range(3)]) * np.float32(0.1)
-    blotches += _noise(rng, shape, 3, 8)[..., None] * np.float32(0.22)
+    blotches = np.dstack([noise_field(rng, shape, 8, 14) for _ in range(3)]) * np.float32(0.1)
+    blotches += noise_field(rng, shape, 3, 8)[..., None] * np.float32(0.22)
     rgb = cv2.multiply(rgb, np.exp(np.float32(severity) * blotches), dtype=cv2.CV_8U)
     rgb = cv2.GaussianBlur(rgb, (5, 5), 0.3 + severity * rng.random())
     shift = np.column_stack([np.eye(2), rng.normal(0, 1.8 * severity, 2)])
@@ -159,7 +159,7 @@ def sense_depth(
         stereo = rng.random() < 0.4
     shape, valid = depth.shape, depth > 0
     distance = cv2.mean(depth, valid.view(np.uint8))[0] or 1.0
-    ragged = _noise(rng, shape, 2, 5), _noise(rng, shape, 2, 5)
+    ragged = noise_field(rng, shape, 2, 5), noise_field(rng, shape, 2, 5)
     # Depth is never registered to colour exactly.
     shift = rng.normal(0, 1.0 * coarseness, 2)
     depth = _displace(depth, *ragged, shift, rng.uniform(0.1, 0.8) * coarseness)
@@ -173,11 +173,11 @@ def sense_depth(
         cliffs = (steepness > rng.uniform(15, 60) * coarseness * distance / focal).view(np.uint8)
         near_cliff = cv2.dilate(cliffs, window, iterations=round(2 * smear))
         depth = np.where(near_cliff | (depth == 0), depth, smeared)
-    error = _noise(rng, shape, 1, 2 + 3 * coarseness) * np.float32(rng.uniform(0.05, 0.8))
-    error += _noise(rng, shape, 5, 30) * np.float32(rng.uniform(0.1, 1.6 if stereo else 0.9))
+    error = noise_field(rng, shape, 1, 2 + 3 * coarseness) * np.float32(rng.uniform(0.05, 0.8))
+    error += noise_field(rng, shape, 5, 30) * np.float32(rng.uniform(0.1, 1.6 if stereo else 0.9))
     step = rng.uniform(0.1, 2) * coarseness * distance / focal
     steepest = math.exp(rng.uniform(2.5, 5.5) if stereo else rng.uniform(2.2, 5))
     patchiness = rng.uniform(1, 3) if rng.random() < 0.25 else 10.0
     limits = np.array([focal, step, steepest, patchiness])
-    patches = _noise(rng, shape, 3, 14)
+    patches = noise_field(rng, shape, 3, 14)
     return _corrupt(depth, steepness, error * np.float32(coarseness), patches, limits)

@@ -39,6 +39,12 @@ def any_material(rng: np.random.Generator, size: float, patterned: float) -> Mat
     return Material(tint, pick_texture(rng), size * math.exp(rng.uniform(-0.3, 1.5)), gloss)
 
 
+def metal_material(rng: np.random.Generator) -> Material:
+    """Steel or aluminium, from polished to dull; now and then brass, copper or anodised."""
+    tint = np.exp(rng.normal(0, 0.03, 3)) if rng.random() < 0.8 else 0.4 + 0.6 * random_colour(rng)
+    return Material(tuple(tint * rng.uniform(0.45, 1)), gloss=0.3, metal=rng.uniform(0.3, 0.92))
+
+
 class Subject:
     """A mesh made ready for scenes. One without colours is shown in every colour.
 

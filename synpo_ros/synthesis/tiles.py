@@ -10,7 +10,7 @@ import numpy as np
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.rendering.scene import Material, render
 from synpo_ros.synthesis.backgrounds import Backdrop, Backgrounds
-from synpo_ros.synthesis.scenes import random_layout, stage
+from synpo_ros.synthesis.scenes import factory_layout, random_layout, stage
 from synpo_ros.synthesis.sensor import darken_hollows
 from synpo_ros.synthesis.subject import Subject
 
@@ -26,12 +26,14 @@ class Framing(NamedTuple):
         spans: The least and the most that the object's diameter is, in pixels.
         places: The least and the most share of the side at which its centre lies.
         absent: The share of tiles without it.
+        factory: The share of tiles with a `factory_layout`.
     """
 
     side: int
     spans: tuple[float, float]
     places: tuple[float, float]
     absent: float
+    factory: float = 0.0
 
     @property
     def drawn_side(self) -> int:
@@ -54,6 +56,7 @@ class Tile(NamedTuple):
         poses: Of the copies.
         aim: The column, row and span at which the first copy is, or would be.
         table_light: Like `rgb`, if the table is left black for a backdrop: 128 is its mean light.
+        metal: (side, side), which pixels show metal, if any do.
     """
 
     rgb: np.ndarray
@@ -64,6 +67,7 @@ class Tile(NamedTuple):
     poses: list[np.ndarray]
     aim: np.ndarray
     table_light: np.ndarray | None = None
+    metal: np.ndarray | None = None
 
 
 def disc_of(centre: np.ndarray, diameter: float, camera: Camera) -> np.ndarray:
@@ -79,20 +83,23 @@ def render_tile(
     """A piece of some camera's frame.
 
     Most often one of the `backgrounds`, which are of the `drawn_side`, covers the table. Without
-    them it is left for `dress`, and so is half of the clutter.
+    them it is left for an `Augmenter`, and so is half of the clutter.
     """
     side, drawn = framing.side, framing.drawn_side
     distance = math.exp(rng.uniform(math.log(2.2), math.log(14)))
     focal = distance * framing.any_span(rng)
     ray = np.append(np.clip(rng.normal(0, 0.2, 2), -0.7, 0.7), 1)
-    layout, seen_at = random_layout(rng), ray * distance * subject.diameter
+    layout = factory_layout(rng) if rng.random() < framing.factory else random_layout(rng)
+    seen_at = ray * distance * subject.diameter
     if rng.random() < framing.absent:
-        layout = replace(layout, copies=0, clutter=layout.clutter + 3)
+        layout = replace(layout, copies=0, clutter=layout.clutter + 3 * (not layout.in_bin))
     if backgrounds is None:
         layout = replace(layout, clutter=layout.clutter // 2)
     staged = stage(rng, subject, layout, seen_at)
     scene, things = staged.scene, layout.copies + layout.clutter
-    if covered := rng.random() < (_WITH_BACKDROP if backgrounds else _LEFT_OPEN):
+    if covered := rng.random() < (_WITH_BACKDROP if backgrounds else _LEFT_OPEN) * (
+        not layout.in_bin
+    ):
         scene.bodies[things:] = [replace(b, material=_BARE_TABLE) for b in scene.bodies[things:]]
 
     cx, cy = drawn * (rng.uniform(*framing.places, 2) - focal / side * ray[:2])
@@ -118,7 +125,9 @@ def render_tile(
     )
     camera, copies = camera.resized(side, side), np.where(body_ids < layout.copies, body_ids, -1)
     aim = disc_of(seen_at, subject.diameter, camera)
-    return Tile(shrunk(rgb), depth, camera, copies, coordinates, staged.poses, aim, light)
+    is_metal = np.array([body.material.metal > 0 for body in scene.bodies] + [False])
+    metal = is_metal[body_ids] if is_metal.any() else None
+    return Tile(shrunk(rgb), depth, camera, copies, coordinates, staged.poses, aim, light, metal)
 
 
 def _cover_table(

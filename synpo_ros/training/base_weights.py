@@ -19,7 +19,7 @@ from synpo_ros.networks.model import StoredNetwork
 from synpo_ros.networks.regions import RegionsNet
 from synpo_ros.resources import shipped_file
 from synpo_ros.synthesis.backgrounds import Backgrounds
-from synpo_ros.synthesis.solids import random_solid
+from synpo_ros.synthesis.shapes.solids import random_solid
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.synthesis.textures import random_colour, random_texture
 from synpo_ros.training.loop import fit

@@ -1,0 +1,1 @@
+"""Procedural shapes: clutter, and the parts from which the shipped networks learn."""
