@@ -6,6 +6,8 @@ import numpy as np
 
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.mesh_edges import face_normals, find_edges
+from synpo_ros.geometry.vectors import Triple
+from synpo_ros.jit import helper
 from synpo_ros.networks.model import checked_table
 
 # Gentler bends seldom show in a photo, and a decimated scan is full of them.
@@ -53,6 +55,16 @@ class Paint(NamedTuple):
     corner: np.ndarray
     voxel_size: float
     colours: np.ndarray
+
+
+@helper
+def paint_at(paint: Paint, point: Triple) -> Triple:
+    """The colour of the voxel nearest to a point in the mesh's frame."""
+    corner, size, colours = paint
+    x = np.uint32(min(max((point[0] - corner[0]) / size, 0.0), colours.shape[0] - 1.0))
+    y = np.uint32(min(max((point[1] - corner[1]) / size, 0.0), colours.shape[1] - 1.0))
+    z = np.uint32(min(max((point[2] - corner[2]) / size, 0.0), colours.shape[2] - 1.0))
+    return float(colours[x, y, z, 0]), float(colours[x, y, z, 1]), float(colours[x, y, z, 2])
 
 
 class Surface(NamedTuple):

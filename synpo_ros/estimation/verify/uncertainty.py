@@ -3,6 +3,7 @@
 import numpy as np
 
 from synpo_ros.estimation.hypothesis_groups import HypothesisGroup
+from synpo_ros.estimation.refine.refinement import Fit
 
 # Errors that no fit can see, such as depth that is slightly misregistered: in pixels at the
 # object's distance, for a shift and for a turn of its rim.
@@ -42,3 +43,15 @@ def pose_covariance(group: HypothesisGroup, pose: np.ndarray, focal: float) -> n
         axis = pose[:3, :3] @ spin.axes[0]
         covariance[3:, 3:] += group.spin_variance * np.outer(axis, axis)
     return moved_covariance(covariance, pose[:3, 3] - candidate.centre)
+
+
+def fit_covariance(
+    fit: Fit, centre: np.ndarray, diameter: float, focal: float, with_depth: bool
+) -> np.ndarray:
+    """6x6 about the object's `centre`, before the verifier scales it."""
+    pixel = centre[2] / focal
+    shift, turn = _UNSEEN_SHIFT * pixel, _UNSEEN_TURN * pixel * 2 / diameter
+    covariance = np.linalg.inv(fit.equations.information) + np.diag([shift**2] * 3 + [turn**2] * 3)
+    if not with_depth:
+        covariance[:3, :3] += _UNSEEN_SCALE**2 * np.outer(centre, centre)
+    return covariance

@@ -1,0 +1,1 @@
+"""Training of the one verifier that serves all objects."""

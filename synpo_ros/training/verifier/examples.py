@@ -1,0 +1,123 @@
+"""Examples to learn from: what the refiner makes of starts in a scene, and what each really is."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from synpo_ros.estimation.refine.refinement import COARSE_STAGES, COARSE_STAGES_WITHOUT_DEPTH, FINE_STAGES, Fit, refine
+from synpo_ros.estimation.verify.depth_check import check_depth
+from synpo_ros.estimation.verify.patch import fill_patch
+from synpo_ros.estimation.verify.uncertainty import fit_covariance
+from synpo_ros.geometry.transforms import rotation_vector
+from synpo_ros.networks.verifier_coding import PLANES, SIDE, Outcome
+from synpo_ros.synthesis.backgrounds import Backgrounds
+from synpo_ros.synthesis.tiles import Framing, Tile, render_tile
+from synpo_ros.training.verifier.labels import label_pose
+from synpo_ros.training.verifier.parts import Part, RealPart
+from synpo_ros.training.verifier.shots import Shot, take_shot
+from synpo_ros.training.verifier.starts import mistaken, start_near, start_on_clutter
+
+# Patches are stored as int8, times this.
+PATCH_GAIN = 48.0
+# The side of a tile, the spans of the object in it, and the share of such tiles.
+_SIZES = (88, (34, 56), 0.3), (128, (56, 85), 0.42), (176, (85, 120), 0.22), (240, (120, 170), 0.06)
+_SCENES, _SHOTS, _COPIES = 14, 4, 2
+_LOOK_ALIKES, _WITHOUT_DEPTH, _TRACKED, _MISTAKEN = 0.3, 0.2, 0.35, 0.6
+
+
+class Examples(NamedTuple):
+    """One row for each.
+
+    Attributes:
+        patches: int8, the verifier's input times `PATCH_GAIN`.
+        outcomes: The values of `Outcome`.
+        sizes, shifts: As the verifier should give them; NaN where they mean nothing.
+        distances: For right poses, the squared Mahalanobis distance of the truth; otherwise NaN.
+    """
+
+    patches: np.ndarray
+    outcomes: np.ndarray
+    sizes: np.ndarray
+    shifts: np.ndarray
+    distances: np.ndarray
+
+
+@cache
+def _backgrounds(side: int) -> Backgrounds:
+    return Backgrounds("", side, side)
+
+
+def _starts(rng: np.random.Generator, part: Part, tile: Tile) -> Iterator[np.ndarray]:
+    """The true poses of a few copies that show, mistakes about them, and poses on clutter."""
+    shown = np.bincount(tile.copies[tile.copies >= 0], minlength=len(tile.poses)) ** 2.0
+    shown *= shown > (0.12 * part.surface.usual_area * tile.aim[2] ** 2) ** 2
+    count = min(np.count_nonzero(shown), _COPIES)
+    for copy in rng.choice(len(shown), count, False, shown / shown.sum()) if count else ():
+        yield tile.poses[copy]
+        if rng.random() < _MISTAKEN:
+            yield mistaken(rng, part, tile.poses[copy])
+    for _ in range(int(rng.random() < 0.35) if count else 3):
+        if (start := start_on_clutter(rng, part, tile)) is not None:
+            yield start
+
+
+def _fits(rng: np.random.Generator, part: Part, shot: Shot) -> Iterator[Fit]:
+    """Refined poses that the cheap check lets through to the verifier."""
+    with_depth = shot.arrays.has_depth
+    for start in _starts(rng, part, shot.tile):
+        reach, coarse = (1, COARSE_STAGES) if with_depth else (0.35, COARSE_STAGES_WITHOUT_DEPTH)
+        if rng.random() < _TRACKED:
+            reach, coarse = 0.15, coarse[-1:] * with_depth
+        fit = refine(shot.arrays, part.surface, start_near(rng, start, reach), coarse + FINE_STAGES)
+        if not check_depth(shot.arrays, fit.view, fit.pose, 1.0).is_hopeless:
+            yield fit
+
+
+def _squared_distance(part: Part, shot: Shot, fit: Fit, truth: np.ndarray) -> float:
+    pose, with_depth = fit.pose, shot.arrays.has_depth
+    covariance = fit_covariance(fit, pose[:3, 3], 1.0, shot.arrays.fx, with_depth)
+    for axis in part.symmetry.axes @ pose[:3, :3].T:
+        covariance[3:, 3:] += np.outer(axis, axis)
+    turn = rotation_vector(truth[:3, :3] @ pose[:3, :3].T)
+    error = np.concatenate([truth[:3, 3] - pose[:3, 3], turn])
+    return float(error @ np.linalg.solve(covariance, error))
+
+
+def _shot_examples(
+    rng: np.random.Generator, part: Part, real: RealPart, shot: Shot
+) -> Iterator[tuple[np.ndarray, int, float, float, float]]:
+    done: list[np.ndarray] = []
+    for fit in _fits(rng, part, shot):
+        if any(np.abs(fit.pose - pose).max() < 0.015 for pose in done):
+            continue
+        done.append(fit.pose)
+        if (label := label_pose(part, real, shot, fit.pose, fit.view.area)) is None:
+            continue
+        patch = np.zeros((PLANES + 1, SIDE, SIDE), np.float32)
+        fill_patch(patch, shot.arrays, part.surface, fit.pose, fit.offset)
+        outcome, truth = label
+        is_measured = shot.arrays.has_depth and not shot.is_flat
+        yield (
+            np.clip(np.rint(patch * PATCH_GAIN), -127, 127).astype(np.int8),
+            outcome,
+            real.size if is_measured and outcome in (Outcome.RIGHT, Outcome.RESIZED) else np.nan,
+            shot.shift if is_measured and outcome in (Outcome.RIGHT, Outcome.MISALIGNED) else np.nan,
+            np.nan if truth is None else _squared_distance(part, shot, fit, truth),
+        )
+
+
+def shape_examples(number: int) -> Examples:
+    """About 140 examples of the catalogue's shape of that number; always the same ones."""
+    rng, part, rows = np.random.default_rng([13, number]), Part(number), []
+    true_parts = [part.true_part(rng) for _ in range(3)]
+    for scene in range(_SCENES):
+        real = part.look_alike(rng) if rng.random() < _LOOK_ALIKES else true_parts[scene % 3]
+        side, spans, _ = _SIZES[rng.choice(len(_SIZES), p=[size[2] for size in _SIZES])]
+        framing = Framing(side, spans, (0.45, 0.55), 0.1, 0.6 if part.is_machined else 0.12)
+        tile = render_tile(rng, real.subject, framing, _backgrounds(framing.drawn_side))
+        for _ in range(_SHOTS):
+            shot = take_shot(rng, tile, with_depth=rng.random() > _WITHOUT_DEPTH)
+            rows += _shot_examples(rng, part, real, shot)
+    return Examples(*map(np.array, zip(*rows, strict=True)))

@@ -1,0 +1,107 @@
+"""A catalogue shape as a user's mesh, and the real parts that may lie where it is sought."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.spatial import cKDTree
+
+from synpo_ros.estimation.common.surface import Surface
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.surface import sample_surface
+from synpo_ros.geometry.symmetry.group import Symmetry, about_point, turns_about
+from synpo_ros.networks.verifier_coding import Outcome
+from synpo_ros.synthesis.sensor import degrade, simulate_camera
+from synpo_ros.synthesis.shapes.catalogue import catalogue_shape, exact_symmetry, painted, warped
+from synpo_ros.synthesis.subject import Subject
+from synpo_ros.training.surface_arrays import surface_arrays
+
+_PAINTED, _COLOURS_KNOWN = 0.85, 0.75  # of the household shapes; of the painted ones
+
+
+class RealPart(NamedTuple):
+    """What lies in a scene.
+
+    Attributes:
+        outcome: Of a pose that lays the mesh on it as well as can be.
+        size: The logarithm of its size over the mesh's.
+        may_look_alike: Whether it can show no difference from the mesh although it is another part.
+    """
+
+    subject: Subject
+    outcome: Outcome
+    size: float = 0.0
+    may_look_alike: bool = False
+
+
+def _as_scanned(rng: np.random.Generator, texture: np.ndarray) -> np.ndarray:
+    """A scan's colours are blurred, have shadows baked in, and came from another camera."""
+    texture = cv2.GaussianBlur(texture, (0, 0), math.exp(rng.uniform(-0.5, 2)))
+    texture = cv2.resize(degrade(rng, cv2.resize(texture, (96, 96)), rng.random()), (256, 256))
+    return simulate_camera(rng, simulate_camera(rng, texture) if rng.random() < 0.4 else texture)
+
+
+class Part:
+    """One shape, with a diameter of 1.
+
+    Attributes:
+        surface, symmetry: As a model of it would have them.
+        flips: (N, 4, 4) turns that a search would mistake for the right pose.
+        points: (N, 3) on its surface.
+    """
+
+    def __init__(self, number: int) -> None:
+        rng = np.random.default_rng([12, number])
+        self._number, (self._mesh, self.is_machined) = number, catalogue_shape(number)
+        known = shape = self._mesh
+        self.symmetry = exact_symmetry(shape)
+        self.flips = self.symmetry.transforms(12)[1:]
+        if not self.is_machined and rng.random() < _PAINTED:
+            self._mesh = painted(rng, shape)
+            if rng.random() < _COLOURS_KNOWN:
+                assert self._mesh.texture is not None
+                known = replace(self._mesh, texture=_as_scanned(rng, self._mesh.texture))
+                self.symmetry = Symmetry.none()
+        self.surface = Surface.from_arrays(surface_arrays(known))
+        self.points = sample_surface(shape, 3000, rng)[0]
+        self.tree = cKDTree(self.points)
+        self.axes = np.linalg.eigh(np.cov(self.points.T))[1][:, ::-1]
+        turns = [turns_about(axis, 2)[1] for axis in self.axes.T]
+        turns += list(turns_about(np.eye(3)[2], 12)[rng.integers(1, 12, 2)])
+        turns += [turns_about(self.axes[:, 0], 4)[1]]
+        flips = about_point(np.array(turns), np.zeros(3))
+        self.flips = np.vstack([flips, self.flips[:12]]) if known is not shape else flips
+
+    def true_part(self, rng: np.random.Generator) -> RealPart:
+        """The part itself, as far from its mesh as machining or scanning leaves it."""
+        flaw = rng.random() ** 2 * 0.012 if self.is_machined else rng.uniform(0.003, 0.028)
+        size = np.clip(rng.normal(0, 0.014), -0.035, 0.035)
+        vertices = self._mesh.vertices * np.exp(size + rng.normal(0, 0.5 * flaw, 3))
+        return RealPart(self._subject(warped(rng, vertices, flaw)), Outcome.RIGHT, size)
+
+    def look_alike(self, rng: np.random.Generator) -> RealPart:
+        """A part that is larger, smaller, longer or shorter, lacks a feature, or merely as big."""
+        vertices, kind = warped(rng, self._mesh.vertices, 0.008 * rng.random()), rng.random()
+        sign, extents = rng.choice([-1, 1]), np.ptp(vertices, axis=0)
+        if kind < 0.27:
+            size = sign * rng.uniform(0.07, 0.22)
+            return RealPart(self._subject(vertices * math.exp(size)), Outcome.RESIZED, size)
+        if kind < 0.62:
+            axis = rng.choice(3, p=extents**2 / (extents @ extents))
+            change = max(rng.uniform(0.1, 0.28), min(0.08 / extents[axis], 0.6))
+            vertices[:, axis] *= math.exp(sign * change)
+            return RealPart(self._subject(vertices), Outcome.ABSENT)
+        other = catalogue_shape(self._number, altered=True)[0]
+        if kind > 0.85 or len(other.faces) == len(self._mesh.faces):
+            other = catalogue_shape(int(rng.integers(10**6, 10**7)))[0]
+            order = np.argsort(np.ptp(other.vertices, axis=0))[np.argsort(np.argsort(extents))]
+            fitted = other.vertices[:, order] * extents / np.ptp(other.vertices, axis=0)[order]
+            other = Mesh(fitted * np.exp(rng.normal(0, 0.07, 3)), other.faces)
+        if self._mesh.texture is not None:
+            other = painted(rng, other)
+        return RealPart(Subject(other), Outcome.ABSENT, may_look_alike=True)
+
+    def _subject(self, vertices: np.ndarray) -> Subject:
+        return Subject(replace(self._mesh, vertices=vertices))
