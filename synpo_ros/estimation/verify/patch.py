@@ -60,7 +60,9 @@ def _fill_rendered(out: np.ndarray, rendered: Rendered, distance: float, unit: f
         z, edges = depth[step:], out[_RENDERED_EDGES + axis]
         nx, ny, nz = normals[0, step:], normals[1, step:], normals[2, step:]
         for i in range(len(z)):
-            bend = abs(nx[i] - normals[0, i]) + abs(ny[i] - normals[1, i]) + abs(nz[i] - normals[2, i])
+            bend = (
+                abs(nx[i] - normals[0, i]) + abs(ny[i] - normals[1, i]) + abs(nz[i] - normals[2, i])
+            )
             jump = abs(z[i] - depth[i]) / _F(0.25 * unit)
             edges[i] = _F(2) * min(_F(0.3) * bend * bend + jump * jump, _F(1.5))
 
@@ -93,7 +95,13 @@ def _fill_depth(
             is_read = min(depth[i], middle[i], after[i]) > 0
             curvature[i] = max(curvature[i], _squash(bend) * _F(is_read))
     area += _F(1)
-    return confirmed / area, covered / area, through / area, unread / area, total / (confirmed + _F(1))
+    return (
+        confirmed / area,
+        covered / area,
+        through / area,
+        unread / area,
+        total / (confirmed + _F(1)),
+    )
 
 
 @kernel

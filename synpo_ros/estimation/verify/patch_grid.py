@@ -62,7 +62,10 @@ def oriented_box(mesh: ProxyMesh, pose: np.ndarray, distance: float) -> Box:
     margin, least = _LEAST_MARGIN * mesh.diameter / distance, np.inf
     box = Box(1.0, 0.0, 0.0, 0.0, 1.0, 1.0)
     for step in range(_ANGLES):
-        cosine, sine = math.cos(step * math.pi / 2 / _ANGLES), math.sin(step * math.pi / 2 / _ANGLES)
+        cosine, sine = (
+            math.cos(step * math.pi / 2 / _ANGLES),
+            math.sin(step * math.pi / 2 / _ANGLES),
+        )
         left, right, top, bottom = np.inf, -np.inf, np.inf, -np.inf
         for i in range(len(placed)):
             x = cosine * placed[i, 3] + sine * placed[i, 4]
@@ -97,7 +100,9 @@ def render_on_grid(mesh: ProxyMesh, paint: Paint, pose: np.ndarray, box: Box) ->
                 continue
             z = 1.0 / depth[row, column]
             x, y, depth[row, column] = box.left + column * box.along, box.top + row * box.across, z
-            normal = turn(rolled, mesh.normals[face, 0], mesh.normals[face, 1], mesh.normals[face, 2])
+            normal = turn(
+                rolled, mesh.normals[face, 0], mesh.normals[face, 1], mesh.normals[face, 2]
+            )
             side = -1.0 if normal[0] * x + normal[1] * y + normal[2] > 0 else 1.0
             for axis in range(3):
                 normals[axis, row, column] = side * normal[axis]

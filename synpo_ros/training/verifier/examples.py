@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synpo_ros.estimation.refine.refinement import COARSE_STAGES, COARSE_STAGES_WITHOUT_DEPTH, FINE_STAGES, Fit, refine
+from synpo_ros.estimation.refine.refinement import (
+    COARSE_STAGES,
+    COARSE_STAGES_WITHOUT_DEPTH,
+    FINE_STAGES,
+    Fit,
+    refine,
+)
 from synpo_ros.estimation.verify.depth_check import check_depth
 from synpo_ros.estimation.verify.patch import fill_patch
 from synpo_ros.estimation.verify.uncertainty import fit_covariance
@@ -103,7 +109,9 @@ def _shot_examples(
             np.clip(np.rint(patch * PATCH_GAIN), -127, 127).astype(np.int8),
             outcome,
             real.size if is_measured and outcome in (Outcome.RIGHT, Outcome.RESIZED) else np.nan,
-            shot.shift if is_measured and outcome in (Outcome.RIGHT, Outcome.MISALIGNED) else np.nan,
+            shot.shift
+            if is_measured and outcome in (Outcome.RIGHT, Outcome.MISALIGNED)
+            else np.nan,
             np.nan if truth is None else _squared_distance(part, shot, fit, truth),
         )
 

@@ -37,7 +37,10 @@ def _error(part: Part, pose: np.ndarray, truth: np.ndarray, with_depth: bool) ->
 def _shows_difference(part: Part, shot: Shot, pose: np.ndarray, copy: int) -> bool:
     """Whether even a perfect camera could tell the mesh at this pose from that copy."""
     tile, fine, paint = shot.tile, part.surface.fine, part.surface.paint
-    expected, own = render_depth(Mesh(fine.vertices, fine.faces), pose, tile.camera), tile.copies == copy
+    expected, own = (
+        render_depth(Mesh(fine.vertices, fine.faces), pose, tile.camera),
+        tile.copies == copy,
+    )
     residual, tolerance = tile.depth - expected, 0.02 + 1.5 / tile.aim[2]
     differs = own & (np.abs(residual) > tolerance) | (expected > 0) & (residual > tolerance)
     if cv2.erode(differs.view(np.uint8), np.ones((2, 2))).sum() > 0.0025 * tile.aim[2] ** 2 + 4:
@@ -46,12 +49,16 @@ def _shows_difference(part: Part, shot: Shot, pose: np.ndarray, copy: int) -> bo
         return False
     points = tile.coordinates[own][::5]
     both = np.array([points, transform_points(invert(pose) @ tile.poses[copy], points)])
-    voxels = np.clip((both - paint.corner) / paint.voxel_size, 0, np.array(paint.colours.shape[:3]) - 1)
+    voxels = np.clip(
+        (both - paint.corner) / paint.voxel_size, 0, np.array(paint.colours.shape[:3]) - 1
+    )
     seen, drawn = paint.colours[tuple(np.moveaxis(voxels.astype(int), -1, 0))].astype(int)
     return bool(np.mean((np.abs(seen - drawn).max(1) > 55) & drawn.any(1) & seen.any(1)) > 0.12)
 
 
-def label_pose(part: Part, real: RealPart, shot: Shot, pose: np.ndarray, area: float) -> Label | None:
+def label_pose(
+    part: Part, real: RealPart, shot: Shot, pose: np.ndarray, area: float
+) -> Label | None:
     """None where either answer would teach something false.
 
     Args:

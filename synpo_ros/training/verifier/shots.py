@@ -38,7 +38,9 @@ class Shot(NamedTuple):
 def _half_plane(rng: np.random.Generator, tile: Tile, angle: float) -> np.ndarray:
     """A mask whose straight border crosses the object."""
     rows, columns = np.indices(tile.depth.shape) - tile.aim[1::-1, None, None]
-    return math.cos(angle) * columns + math.sin(angle) * rows > rng.uniform(-0.35, 0.25) * tile.aim[2]
+    return (
+        math.cos(angle) * columns + math.sin(angle) * rows > rng.uniform(-0.35, 0.25) * tile.aim[2]
+    )
 
 
 def _behind_board(rng: np.random.Generator, tile: Tile) -> Tile:
@@ -100,4 +102,6 @@ def take_shot(rng: np.random.Generator, tile: Tile, with_depth: bool) -> Shot:
         tile = tile._replace(copies=copies)
     rgb, depth = np.array(rgb), np.array(depth, np.float32)
     rgb.flags.writeable = depth.flags.writeable = False  # as in a `Frame`, for the same kernels
-    return Shot(FrameArrays(rgb, depth, with_depth, fx, fy, cx, cy), tile, shift, is_misaligned, is_flat)
+    return Shot(
+        FrameArrays(rgb, depth, with_depth, fx, fy, cx, cy), tile, shift, is_misaligned, is_flat
+    )

@@ -1,0 +1,56 @@
+"""What the verifier learns from its examples."""
+
+import numpy as np
+import torch
+from scipy.stats import chi2
+from torch import nn
+from torch.nn import functional
+
+from synpo_ros.networks.verifier import VerifierNet
+from synpo_ros.networks.verifier_coding import GAIN, PLANES, SHIFT, SIZE, SPREAD, Outcome
+from synpo_ros.training.loop import warm_then_decay
+from synpo_ros.training.muon import muon_optimisers
+from synpo_ros.training.verifier.examples import PATCH_GAIN, Examples
+
+_BATCH, _RATE, _WEIGHT_DECAY = 128, 6e-3, 0.1
+# Real errors are larger than rendered ones, so the 95% ellipsoid is made to hold more of these.
+_COVERAGE = 0.98
+
+
+class VerifierTask:
+    def __init__(self, examples: Examples, samples: int) -> None:
+        torch.manual_seed(0)
+        self.network, self.steps = VerifierNet(), max(samples // _BATCH, 1)
+        self._examples = examples
+
+    def batch(self, step: int) -> dict[str, np.ndarray]:
+        rng = np.random.default_rng([14, step])
+        rows = rng.integers(len(self._examples.outcomes), size=_BATCH)
+        batch = {name: column[rows] for name, column in self._examples._asdict().items()}
+        for axis in 2, 3:
+            mirrored = rng.random(_BATCH) < 0.5
+            batch["patches"][mirrored, :PLANES] = np.flip(batch["patches"][mirrored, :PLANES], axis)
+        return batch
+
+    def loss(self, network: nn.Module, batch: dict[str, torch.Tensor]) -> torch.Tensor:
+        patches = batch["patches"].contiguous(memory_format=torch.channels_last)
+        output, outcomes = network(patches / PATCH_GAIN), batch["outcomes"]
+        logits, is_right = output[:, : len(Outcome)], outcomes == Outcome.RIGHT
+        log_odds = logits[:, 0] - logits[:, 1:].logsumexp(1)
+        loss = functional.binary_cross_entropy_with_logits(log_odds, is_right.float())
+        loss = loss + 0.4 * functional.cross_entropy(logits, outcomes)
+
+        def errors(column: int, wanted: torch.Tensor) -> torch.Tensor:
+            return (wanted.nan_to_num().float() - output[:, column]) * wanted.isfinite()
+
+        loss = loss + 0.5 * errors(SIZE, GAIN * batch["sizes"]).abs().mean()
+        loss = loss + 0.3 * errors(SHIFT, GAIN * batch["shifts"]).abs().mean()
+        # The pinball loss, whose minimum is at a quantile.
+        short = errors(SPREAD, (batch["distances"] / chi2.ppf(0.95, 6)).log())
+        return loss + torch.maximum(_COVERAGE * short, (_COVERAGE - 1) * short).mean()
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        return muon_optimisers(self.network, _RATE, _WEIGHT_DECAY, [self.network.head])
+
+    def rate(self, step: int) -> float:
+        return warm_then_decay(step, self.steps)
