@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import trimesh
 from scenery import CAMERA, box, photo, standing, viewpoint
+from synpo_ros.estimation.verify.scoring import prior_weights
 
 from synpo_ros import Estimator, Tracker
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.estimator import describe
 from synpo_ros.estimation.hypothesis_groups import HypothesisGroup
-from synpo_ros.estimation.verify.scoring import prior_weights
 from synpo_ros.evaluation.pose_errors import nudge, pose_error
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry.group import about_point

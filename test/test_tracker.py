@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from scenery import CAMERA, box, demo_model, photo, standing, viewpoint
+from synpo_ros.estimation.verify.scoring import MEANS
 
 from synpo_ros import Estimator, SynpoError, Tracker
-from synpo_ros.estimation.verify.scoring import MEANS
 from synpo_ros.evaluation.pose_errors import pose_error
 from synpo_ros.geometry.transforms import invert, make_pose, rotation_from_vector
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from synpo_ros.sensors.recordings import RecordedFrame
 
     Results = Iterator[tuple[RecordedFrame, list[Detection]]]
+
+log = logging.getLogger(__name__)
 
 
 def _output(text: str, *names: str) -> Any:
@@ -115,12 +118,18 @@ def _estimated(estimator: "Estimator", frames: Iterable["RecordedFrame"], track:
     from synpo_ros.estimation.tracker import Tracker
     from synpo_ros.sensors.recordings import skip_bad_frames
 
-    tracker = Tracker(estimator) if track else None
+    tracker, is_warned = Tracker(estimator) if track else None, False
 
     def detect(frame: "RecordedFrame") -> tuple["RecordedFrame", list["Detection"]]:
+        nonlocal is_warned
         if tracker is None:
-            return frame, estimator.estimate(frame.rgb, frame.camera, frame.depth)
-        return frame, tracker.update(frame.rgb, frame.camera, frame.depth, frame.stamp)
+            found = estimator.estimate(frame.rgb, frame.camera, frame.depth)
+        else:
+            found = tracker.update(frame.rgb, frame.camera, frame.depth, frame.stamp)
+        if estimator.camera_warning and not is_warned:
+            is_warned = True
+            log.warning("poses were withheld in %s: %s", frame.name, estimator.camera_warning)
+        return frame, found
 
     # A camera that looks at a far wall for a moment must not cost the whole recording.
     return skip_bad_frames(((frame.name, frame) for frame in frames), detect)

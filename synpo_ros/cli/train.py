@@ -57,9 +57,4 @@ def _describe_test(figures: dict[str, Any]) -> str:
     line = "Self-test on {frames} unseen renders: found {found} of {instances}, {wrong} wrong"
     if figures["found"]:
         line += "; median error {median_mm} mm and {median_degrees} degrees"
-    if figures["ambiguous"] > figures["instances"] / 4:
-        line += (
-            "\n{ambiguous} were withheld because the part looks the same when turned. If the grasp "
-            "does not depend on that turn, train again and name it, such as --symmetry z:inf or z:2"
-        )
     return line.format(**figures)

@@ -15,7 +15,7 @@ from synpo_ros.estimation.detection import Detection
 from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, group_hypotheses
 from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator
 from synpo_ros.estimation.search import Search
-from synpo_ros.estimation.verify.uncertainty import pose_covariance
+from synpo_ros.estimation.verify.camera_check import RANGE_WARNING
 from synpo_ros.files import PathLike
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import checked_pose, make_pose, rotation_from_vector
@@ -31,7 +31,7 @@ _PREFERRED = make_pose(rotation_from_vector([0.31, -0.17, 0.23]), np.zeros(3))
 
 
 class Estimator:
-    """Finds the objects of one or more models. It keeps nothing from one frame to the next.
+    """Finds the objects of one or more models. No result depends on an earlier frame.
 
     Args:
         models: .synpo files, or models already loaded.
@@ -40,6 +40,8 @@ class Estimator:
 
     Attributes:
         settings: May be replaced between frames; `device` and `threads` stay as they were.
+        camera_warning: None or, if the last frame showed that depth does not go with the image,
+            a sentence that says how. The poses concerned were withheld.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Estimator:
             raise SynpoError(f"{min(unknown)} is not a setting; they are {', '.join(known)}")
         self.settings = replace(settings or Settings(), **overrides)
         self.models: dict[str, Model] = {}
+        self.camera_warning: str | None = None
         for given in [models] if isinstance(models, str | os.PathLike | Model) else models:
             model = given if isinstance(given, Model) else load_model(given)
             if model.name in self.models:
@@ -85,6 +88,7 @@ class Estimator:
         frame = Frame(rgb, camera, depth, self.settings)  # Filter, on demand.
         groups = self.search(frame, names)  # Detect, propose and refine.
         accepted = [group for group in groups if not rejection(frame, group)]  # Verify.
+        self.camera_warning = camera_warning(frame, groups, accepted)
         return most_pickable([describe(frame, group) for group in accepted], self.settings)
 
     def search(self, frame: Frame, names: Collection[str] | None = None) -> list[HypothesisGroup]:
@@ -121,8 +125,23 @@ class Estimator:
         return self._objects[name]
 
 
+def _camera_fault(frame: Frame, group: HypothesisGroup) -> str | None:
+    winner = group.winner
+    return RANGE_WARNING if winner.has_depth and frame.holds_range else winner.camera_fault
+
+
+def camera_warning(
+    frame: Frame, groups: list[HypothesisGroup], accepted: list[HypothesisGroup]
+) -> str | None:
+    """The camera's fault, if more objects point to one than were found without it."""
+    faults = [fault for group in groups if (fault := _camera_fault(frame, group))]
+    return faults[0] if len(faults) > len(accepted) else None
+
+
 def rejection(frame: Frame, group: HypothesisGroup) -> str | None:
     """Why the group's winner is withheld, or None if it is not."""
+    if fault := _camera_fault(frame, group):
+        return fault
     score = group.score
     if score < frame.settings.min_score or score == 0:
         return group.weakness()
@@ -136,7 +155,7 @@ def describe(frame: Frame, group: HypothesisGroup, reference: np.ndarray = _PREF
     winner = group.winner
     model = winner.obj.model
     pose = model.symmetry.nearest(winner.fit.pose, reference)
-    covariance = pose_covariance(group, pose, frame.camera.fx)
+    covariance = group.covariance(pose, frame.camera.fx)
     return Detection(model.name, pose, group.score, covariance, winner.visibility)
 
 

@@ -16,8 +16,10 @@ from synpo_ros.estimation.object_estimator import ObjectEstimator
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.zoom import pixel_rays
 from synpo_ros.rendering.overlay import draw_outline, draw_poses, draw_text
+from synpo_ros.sensors.frame_checks import depth_scale_hint
 
 _MOST_DRAWN = 12
+_PLAUSIBLE = -3.0  # log odds below which a wrong unit of depth is worth a thought
 _KEPT, _REJECTED = (0, 255, 120), (255, 70, 70)
 
 
@@ -43,7 +45,10 @@ def explain(
     groups = estimator.search(frame)
     objects = [estimator.for_object(name) for name in estimator.models]
     cells = [obj.detect(frame) for obj in objects]
-    rejected = sorted((x for x in groups if rejection(frame, x)), key=lambda x: -x.score)
+    rejected = sorted(
+        (x for x in groups if rejection(frame, x)),
+        key=lambda x: (not x.winner.camera_fault, -x.score),
+    )
     best = [next((x for x in rejected if x.winner.obj is t), None) for t in objects]
 
     lines = pencil(frame.rgb, PENCIL_RADIUS, PENCIL_OFFSET)
@@ -82,11 +87,13 @@ def _verdict(
     best: HypothesisGroup | None,
     groups: list[HypothesisGroup],
 ) -> str:
+    hint = f"; {depth_scale_hint(frame.depth)}" if frame.depth.any() else ""
     if best is not None:
+        hint *= best.winner.log_odds < _PLAUSIBLE and not best.winner.camera_fault
         place = ", ".join(f"{value:.3f}" for value in best.winner.centre)
         return (
             f"the best rejected pose, centred at ({place}) m, scores {best.score:.2f} "
-            f"(min_score is {frame.settings.min_score:g}): {rejection(frame, best)}"
+            f"(min_score is {frame.settings.min_score:g}): {rejection(frame, best)}{hint}"
         )
     if any(group.winner.obj is obj for group in groups):
         return "no pose was rejected"
@@ -97,15 +104,16 @@ def _verdict(
         if not frame.depth.any():
             return "the depth image has no readings"
         if not _in_reach(frame).any():
-            return "no depth reading is within max_distance and the workspace"
+            return f"no depth reading is within max_distance and the workspace{hint}"
         farthest = farthest_distance(obj.diameter, frame.camera)
         if np.median(frame.depth[frame.depth > 0]) > farthest:
             return (
                 f"most of the scene is beyond {farthest:.2f} m, where it is too small to be found"
+                f"{hint}"
             )
     if cells is not None and len(cells.pixels) == 0:
-        return "the network sees it nowhere; check its size and colours with `synpo inspect`"
-    return "no pose fits the parts of it that were seen; check its size and depth_scale"
+        return f"the network sees it nowhere; check its size and colours with `synpo inspect`{hint}"
+    return f"no pose fits what was seen; check its size, and that depth is aligned to colour{hint}"
 
 
 def _in_reach(frame: Frame) -> np.ndarray:

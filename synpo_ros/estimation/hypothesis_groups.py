@@ -8,14 +8,20 @@ import numpy as np
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.common.pose_metric import SAME_POSE
 from synpo_ros.estimation.object_estimator import Candidate
-from synpo_ros.estimation.verify.scoring import main_complaint
-from synpo_ros.geometry.transforms import rotation_angle
+from synpo_ros.estimation.verify.uncertainty import FREE_TURN, fit_covariance, moved_covariance
 from synpo_ros.jit import kernel
+from synpo_ros.networks.verifier_coding import Outcome
 
-_SHARED = 0.4
+_SHARED = 0.4  # poses are rivals if one claims this share of the other's pixels
 # Log odds granted to each rival: what sets like poses apart shows less in photos than in renders.
 _DOUBT = 0.7
-_UNREFINED_SPIN = 0.2  # radians: refinement does not read print
+_FAULTS = {
+    Outcome.ABSENT: "what is there does not look like the object",
+    Outcome.MISPLACED: "the object may be there, but not in this pose",
+    Outcome.HIDDEN: "too little of it is in view",
+    Outcome.RESIZED: "what is there seems to be of another size",
+    Outcome.MISALIGNED: "the depth may not be aligned to the colour image",
+}
 
 
 class HypothesisGroup(NamedTuple):
@@ -30,39 +36,43 @@ class HypothesisGroup(NamedTuple):
     @property
     def rivals(self) -> list[Candidate]:
         """The other poses, except those that differ only within the winner's covariance."""
+        obj, pose = self.winner.obj, self.winner.fit.pose
         return [
-            each for each in self.members[1:] if not (self._is_spun(each) or self._is_near(each))
+            each
+            for each in self.members[1:]
+            if each.obj is not obj or obj.pose_metric.distance(each.fit.pose, pose) > obj.near_miss
         ]
+
+    @property
+    def rival_odds(self) -> float:
+        """The odds of one of the rivals being right rather than the winner."""
+        best = self.winner.log_odds + self.winner.favour
+        return sum(math.exp(_DOUBT + rival.log_odds - best) for rival in self.rivals)
 
     @property
     def score(self) -> float:
         """The winner's odds against those of its rivals and of nothing being there."""
         best = self.winner.log_odds
-        against = [min(-best, 700.0)] + [_DOUBT + rival.log_odds - best for rival in self.rivals]
-        return 1 / (1 + sum(map(math.exp, against))) if best > -math.inf else 0.0
+        return 1 / (1 + math.exp(-best) + self.rival_odds) if best > -700 else 0.0
 
     @property
     def is_ambiguous(self) -> bool:
         """Whether a rival would pass too, were it alone."""
         return any(rival.log_odds > 0 for rival in self.rivals)
 
-    @property
-    def spin_variance(self) -> float:
-        """The variance of the winner's rotation about its `spin` axis, in squared radians."""
-        winner, spun = self.winner, [each for each in self.members[1:] if self._is_spun(each)]
-        odds = np.exp([each.log_odds + _DOUBT - winner.log_odds for each in spun])
-        angles = np.array([rotation_angle(each.fit.pose, winner.fit.pose) for each in spun])
-        return _UNREFINED_SPIN**2 + float(odds @ angles**2 / (1 + odds.sum()))
-
-    def _is_near(self, other: Candidate) -> bool:
-        obj, pose = self.winner.obj, self.winner.fit.pose
-        is_loose = other.obj is obj and obj.near_miss > 0
-        return is_loose and obj.pose_metric.distance(other.fit.pose, pose) < obj.near_miss
-
-    def _is_spun(self, other: Candidate) -> bool:
-        obj, pose = self.winner.obj, self.winner.fit.pose
-        is_round = other.obj is obj and obj.spin is not None
-        return is_round and obj.distance_up_to_spin(other.fit.pose, pose) < SAME_POSE
+    def covariance(self, pose: np.ndarray, focal: float) -> np.ndarray:
+        """The 6x6 covariance for a `Detection`. `pose` is the winner's, or symmetric to it."""
+        winner, obj = self.winner, self.winner.obj
+        covariance = fit_covariance(
+            winner.fit, winner.centre, obj.diameter, focal, winner.has_depth
+        )
+        covariance *= winner.verdict.spread
+        # A mesh's facets seem to hold a turn that the round part leaves free.
+        loose = [(axis, FREE_TURN) for axis in obj.model.symmetry.axes]
+        loose += [(obj.spin.symmetry.axes[0], winner.spin_variance)] if obj.spin else []
+        for axis, variance in loose:
+            covariance[3:, 3:] += variance * np.outer(pose[:3, :3] @ axis, pose[:3, :3] @ axis)
+        return moved_covariance(covariance, pose[:3, 3] - winner.centre)
 
     def weakness(self) -> str:
         """What lowers the score most."""
@@ -70,7 +80,7 @@ class HypothesisGroup(NamedTuple):
         if self.is_ambiguous:
             same = rivals[0].obj is winner.obj
             return f"{'another pose' if same else rivals[0].obj.model.name} fits about as well"
-        return main_complaint(winner.clues, winner.obj.weights[winner.means])
+        return _FAULTS[winner.verdict.fault]
 
 
 @kernel
@@ -96,7 +106,7 @@ def _claims(frame: Frame, owner: Candidate, other: Candidate) -> bool:
 def is_same(first: Candidate, second: Candidate) -> bool:
     obj = first.obj
     return (
-        obj is second.obj and obj.pose_metric.distance(first.fit.pose, second.fit.pose) < SAME_POSE
+        obj is second.obj and obj.distance_up_to_spin(first.fit.pose, second.fit.pose) < SAME_POSE
     )
 
 
@@ -109,7 +119,7 @@ def group_hypotheses(frame: Frame, candidates: list[Candidate]) -> list[Hypothes
     groups: list[HypothesisGroup] = []
     # The direction of each winner, and the angle that its radius spans.
     discs = np.empty((len(candidates), 3))
-    for candidate in sorted(candidates, key=lambda each: -each.log_odds):
+    for candidate in sorted(candidates, key=lambda each: -each.log_odds - each.favour):
         if candidate.obj.variants.prefer_another(frame.rgb, candidate.pixels):
             continue
         x, y, z = candidate.centre

@@ -1,18 +1,19 @@
-"""The stages of estimation for one model: detect, propose, refine and score."""
+"""The stages of estimation for one model: detect, propose, refine and verify."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from synpo_ros.estimation.common.cells import Cells
 from synpo_ros.estimation.common.frame import Frame
-from synpo_ros.estimation.common.pose_metric import PoseMetric
+from synpo_ros.estimation.common.pose_metric import SAME_POSE, PoseMetric
 from synpo_ros.estimation.common.surface import Surface
 from synpo_ros.estimation.common.view import ShownPoints
 from synpo_ros.estimation.detect.depth_labeller import DepthLabeller
 from synpo_ros.estimation.propose.proposer import Labeller, Proposer, ProposerInputs
 from synpo_ros.estimation.propose.region_solver import RegionSolver
+from synpo_ros.estimation.refine.print_spin import PrintSpin
 from synpo_ros.estimation.refine.refinement import (
     COARSE_STAGES,
     COARSE_STAGES_WITHOUT_DEPTH,
@@ -20,19 +21,15 @@ from synpo_ros.estimation.refine.refinement import (
     Fit,
     refine,
 )
-from synpo_ros.estimation.verify.evidence import weigh_colour, weigh_depth, weigh_edges
+from synpo_ros.estimation.verify.camera_check import camera_fault
+from synpo_ros.estimation.verify.depth_check import DepthCheck, check_depth
+from synpo_ros.estimation.verify.label_agreement import LabelAgreement, label_agreement
 from synpo_ros.estimation.verify.paint_variants import PaintVariants
-from synpo_ros.estimation.verify.scoring import (
-    MEANS,
-    NO_LABELS,
-    LabelEvidence,
-    gather_clues,
-    prior_weights,
-    weigh_labels,
-)
+from synpo_ros.estimation.verify.verifier import Verdict, verify
 from synpo_ros.geometry.transforms import make_pose, transform_points
 from synpo_ros.methods import DETECTOR, METHODS, load
-from synpo_ros.networks.model import Model, checked_table
+from synpo_ros.networks.model import Model
+from synpo_ros.networks.verifier_coding import Outcome
 from synpo_ros.settings import Settings
 
 # In diameters: what the fine stage of refinement can correct by itself.
@@ -41,32 +38,37 @@ _SMALL_MOVE = 0.015
 _REFINEMENT_MARGIN = 1
 # Without depth, starts are moved along the line of sight by these shares of the distance.
 _SLIDES = 0.0, -0.06, 0.06
-# Edges cannot save a pose if the camera sees through this share of it.
-_MOST_SEEN_THROUGH = 0.25
+# Log odds by which a round part's turn is kept against its print: in a search, and from the last
+# frame or a caller's pose.
+_SPIN_KEPT_IN_SEARCH, _SPIN_KEPT = 0.5, 12.0
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A refined and scored pose.
+    """A refined and verified pose.
 
     Attributes:
         obj: The estimator of the model that it is a pose of.
-        has_depth: Whether it was refined and scored with depth.
-        clues: From `gather_clues`.
-        means: The index of the `MEANS` it was scored with.
+        has_depth: Whether it was refined and verified with depth.
+        log_odds: Of its being right, before any rival pose is weighed.
         centre: The middle of the object, in the optical frame.
         shown: The view's points that the frame confirms.
+        camera_fault: What it shows to be wrong with the camera, if anything.
+        spin_variance: Of its turn about the `spin` axis, in squared radians.
+        favour: Log odds that it gains over its rivals by having been right a frame ago.
     """
 
     obj: "ObjectEstimator"
     fit: Fit
     has_depth: bool
-    clues: np.ndarray
-    means: int
+    verdict: Verdict
     log_odds: float
     visibility: float
     centre: np.ndarray
     shown: ShownPoints
+    camera_fault: str | None = None
+    spin_variance: float = 0.0
+    favour: float = 0.0
 
     @property
     def pixels(self) -> np.ndarray:
@@ -78,25 +80,15 @@ class Candidate:
         """(N, 3), the same points in the mesh's frame."""
         return self.fit.view.points[self.shown.indices]
 
-    @property
-    def standing(self) -> float:
-        """The log odds, on one scale for all kinds of model."""
-        return self.log_odds / self.obj.sharpness
-
-    @property
-    def labelled(self) -> bool:
-        return "labels" in MEANS[self.means]
-
 
 class ObjectEstimator:
     """The stages of estimation for a model that uses depth. It can also track without.
 
     Attributes:
-        sharpness: How far from 0 the log odds of right and of wrong poses usually are, relatively.
         near_miss: In diameters. A losing pose this near to the winner does not lower its score.
     """
 
-    sharpness, near_miss = 1.0, 0.0
+    near_miss = 0.0
 
     def __init__(self, model: Model, settings: Settings, others: Iterable[Model] = ()) -> None:
         self.model, self.uses_depth = model, model.settings.uses_depth
@@ -105,19 +97,24 @@ class ObjectEstimator:
         self.centre, self.diameter = self.surface.fine.centre, self.surface.fine.diameter
         probes = self.surface.rough.vertices
         self.pose_metric = PoseMetric(probes, self.diameter, model.symmetry, self.uses_depth)
-        # Only print, not shape, tells how far such a part is turned about this axis.
-        self.spin = (
-            model.symmetry.near_spin(model.mesh) if self.surface.paint.colours.size else None
-        )
+        # Only print, not shape, tells how far such a part is turned about its axis.
+        spin = model.symmetry.near_spin(model.mesh) if self.surface.paint.colours.size else None
+        self.spin = spin and PrintSpin(spin, self.surface.paint)
+        self.flips = self._distinct_flips()
         self.labeller = self._make_labeller(settings) if model.settings.needs_detector else None
         inputs = ProposerInputs(model, settings, self.surface, self.pose_metric, self.labeller)
         self.proposer: Proposer = load(METHODS[model.settings.method].proposer)(inputs)
 
-        self.weights = checked_table(model.arrays, "score_weights", float, *prior_weights().shape)
-        self.covariance_scales = checked_table(model.arrays, "covariance_scale", float, len(MEANS))
-        # Without depth, even a regressor's poses need the detector's regions to be scored.
-        scores_labels = self.labeller and (model.settings.method == DETECTOR or not self.uses_depth)
-        self.solver = RegionSolver(model, self.surface, self.pose_metric) if scores_labels else None
+        reads_regions = self.labeller and (model.settings.method == DETECTOR or not self.uses_depth)
+        self.solver = RegionSolver(model, self.surface, self.pose_metric) if reads_regions else None
+
+    def _distinct_flips(self) -> list[np.ndarray]:
+        """The near-symmetries, except those that differ only by a turn that `spin` settles."""
+        flips = [np.eye(4)]
+        for flip in self.model.symmetry.flips:
+            if not self.spin or min(self.distance_up_to_spin(flip, x) for x in flips) > SAME_POSE:
+                flips.append(flip)
+        return flips[1:]
 
     def _make_labeller(self, settings: Settings) -> Labeller:
         return DepthLabeller(self.model, settings, self.diameter)
@@ -128,13 +125,13 @@ class ObjectEstimator:
         return self.uses_depth and self.labeller is not None
 
     def input_frame(self, frame: Frame) -> Frame:
-        """The frame as this model reads it, which is what `score` and `refine_*` must be given."""
+        """The frame as this model reads it, which is what `verify` and `refine_*` must be given."""
         return frame if self.uses_depth else frame.without_depth()
 
     def distance_up_to_spin(self, pose: np.ndarray, other: np.ndarray) -> float:
         """The distance between two poses, ignoring any rotation about the `spin` axis."""
         return self.pose_metric.distance(
-            self.spin.nearest(pose, other) if self.spin else pose, other
+            self.spin.symmetry.nearest(pose, other) if self.spin else pose, other
         )
 
     def detect(self, frame: Frame) -> Cells | None:
@@ -142,65 +139,96 @@ class ObjectEstimator:
         return self.labeller.label(self.input_frame(frame)) if self.labeller else None
 
     def refine(self, frame: Frame, pose: np.ndarray) -> Candidate:
-        """Refine a rough pose from coarse to fine, and score it."""
-        frame = self.input_frame(frame)
-        if frame.has_depth:  # There is then only one coarse fit, which need not be scored.
-            coarse = self._fit_to_depth(frame, pose)
-        else:
-            coarse = self.refine_coarse(frame, pose, None).fit
-        return self.refine_fine(frame, coarse.pose, None)
+        """Refine a rough pose from coarse to fine, and verify it."""
+        frame, starts = self.input_frame(frame), [pose]
+        if not frame.has_depth:
+            # Edges pull a pose sideways far more surely than along the line of sight.
+            centre = transform_points(pose, self.centre)
+            starts = [make_pose(pose[:3, :3], pose[:3, 3] + share * centre) for share in _SLIDES]
+        rough = [self.refine_coarse(frame, start, None) for start in starts]
+        fits = [self.refine_fine(frame, fit.pose, None) for fit in rough]
+        return likeliest(self.verify(frame, fits, None, pose))
 
     def track(self, frame: Frame, pose: np.ndarray) -> Candidate:
-        """Refine a pose that is probably nearly right already."""
-        near = self.refine_fine(self.input_frame(frame), pose, None)
-        if near.log_odds > 0 and self.pose_metric.distance(near.fit.pose, pose) < _SMALL_MOVE:
+        """Refine a pose that is probably nearly right already, and verify it."""
+        frame = self.input_frame(frame)
+        (near,) = self.verify(frame, [self.refine_fine(frame, pose, None)], None, pose)
+        if near.log_odds > 0 and self.distance_up_to_spin(near.fit.pose, pose) < _SMALL_MOVE:
             return near
-        # The score cannot tell small errors apart, and more steps leave a smaller one.
+        # The verifier cannot tell small errors apart, and more steps leave a smaller one.
         again = self.refine(frame, near.fit.pose)
         return again if again.log_odds > near.log_odds - _REFINEMENT_MARGIN else near
 
-    def score(self, frame: Frame, fit: Fit, cells: Cells | None) -> Candidate:
-        if cells is None or self.solver is None:
-            return self._weigh(frame, fit, None)
-        return self._weigh(frame, fit, weigh_labels(cells, self.solver.match(cells, fit.pose)))
-
-    def _weigh(self, frame: Frame, fit: Fit, labels: LabelEvidence | None) -> Candidate:
-        arrays, pose, view = frame.arrays, fit.pose, fit.view
-        centre = pose[:3, :3] @ self.centre + pose[:3, 3]
-        depth, shown = weigh_depth(arrays, view, pose, self.diameter)
-        edges = weigh_edges(arrays, fit, centre[2], self.diameter)
-        colour = weigh_colour(arrays.rgb, self.surface.paint, fit, shown)
-        means = {"colour", "depth"} if frame.has_depth else {"colour"}
-        if labels is not None:
-            means |= {"labels"} if frame.has_depth else {"labels", "close_up"}
-        span = arrays.fx * self.diameter / min(max(centre[2], 1e-3), 1e6)
-        clues = gather_clues(depth, edges, colour, labels or NO_LABELS, view.area, span)
-        level = MEANS.index(means)
-        log_odds = float(self.weights[level] @ clues) if len(shown.indices) >= 10 else -np.inf
-        return Candidate(
-            self, fit, frame.has_depth, clues, level, log_odds, depth.visible, centre, shown
-        )
-
-    def refine_coarse(self, frame: Frame, start: np.ndarray, cells: Cells | None) -> Candidate:
+    def refine_coarse(self, frame: Frame, start: np.ndarray, cells: Cells | None) -> Fit:
         """Bring a pose from about 20 degrees and 0.15 diameters off to nearly right."""
-        if frame.has_depth:
-            return self.score(frame, self._fit_to_depth(frame, start), cells)
-        # Edges pull a pose sideways far more surely than along the line of sight.
-        centre, stages = transform_points(start, self.centre), COARSE_STAGES_WITHOUT_DEPTH
-        starts = [make_pose(start[:3, :3], start[:3, 3] + share * centre) for share in _SLIDES]
-        fits = [refine(frame.arrays, self.surface, each, stages) for each in starts]
-        return likeliest(self.score(frame, fit, cells) for fit in fits)
+        stages = COARSE_STAGES if frame.has_depth else COARSE_STAGES_WITHOUT_DEPTH
+        return refine(frame.arrays, self.surface, start, stages)
 
-    def _fit_to_depth(self, frame: Frame, start: np.ndarray) -> Fit:
-        fit = refine(frame.arrays, self.surface, start, COARSE_STAGES[:-1])
-        depth, _ = weigh_depth(frame.arrays, fit.view, fit.pose, self.diameter)
-        if depth.seen_through < _MOST_SEEN_THROUGH:
-            fit = refine(frame.arrays, self.surface, fit.pose, COARSE_STAGES[-1:])
-        return fit
+    def refine_fine(self, frame: Frame, pose: np.ndarray, cells: Cells | None) -> Fit:
+        return refine(frame.arrays, self.surface, pose, FINE_STAGES)
 
-    def refine_fine(self, frame: Frame, pose: np.ndarray, cells: Cells | None) -> Candidate:
-        fit = refine(frame.arrays, self.surface, pose, FINE_STAGES)
-        return self.score(frame, fit, cells)
+    def labels_on(
+        self, frame: Frame, pose: np.ndarray, cells: Cells | None
+    ) -> LabelAgreement | None:
+        """How the detector's cells agree with a pose, or None without them."""
+        if cells is None or self.solver is None:
+            return None
+        return label_agreement(cells, self.solver.match(cells, pose))
+
+    def verify(
+        self,
+        frame: Frame,
+        fits: Sequence[Fit],
+        cells: Cells | None,
+        expected: np.ndarray | None = None,
+    ) -> list[Candidate]:
+        """Judge the fits in one batch, after turning a round part to where its print is.
+
+        Args:
+            expected: A pose from the last frame or the caller, whose turn a round part favours.
+        """
+        arrays, fits, variances = frame.arrays, list(fits), [0.0] * len(fits)
+        checks = [check_depth(arrays, fit.view, fit.pose, self.diameter) for fit in fits]
+        asked = [index for index, check in enumerate(checks) if not check.is_hopeless]
+        for i in asked if self.spin else ():
+            assert self.spin
+            kept = (
+                (fits[i].pose, _SPIN_KEPT_IN_SEARCH) if expected is None else (expected, _SPIN_KEPT)
+            )
+            fits[i], variances[i] = self.spin.align(arrays, fits[i], checks[i].shown, *kept)
+        verdicts = dict(zip(asked, verify(arrays, self.surface, [fits[i] for i in asked])))
+        return [
+            self._candidate(frame, fit, check, verdicts.get(index), cells, variance)
+            for index, (fit, check, variance) in enumerate(zip(fits, checks, variances))
+        ]
+
+    def _candidate(
+        self,
+        frame: Frame,
+        fit: Fit,
+        check: DepthCheck,
+        verdict: Verdict | None,
+        cells: Cells | None,
+        spin_variance: float,
+    ) -> Candidate:
+        centre, fault = transform_points(fit.pose, self.centre), None
+        if verdict is None:
+            verdict = Verdict(-np.inf, Outcome.ABSENT)
+        elif frame.has_depth:
+            focal = frame.arrays.fx
+            fault = camera_fault(verdict, fit.offset, focal, focal * self.diameter / centre[2])
+        return Candidate(
+            self,
+            fit,
+            frame.has_depth,
+            verdict,
+            verdict.log_odds,
+            check.visible,
+            centre,
+            check.shown,
+            fault,
+            spin_variance,
+        )
 
 
 def likeliest(candidates: Iterable[Candidate]) -> Candidate:

@@ -9,14 +9,17 @@ from synpo_ros.estimation.common.cells import Cells
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.common.pose_metric import SAME_POSE
 from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator, likeliest
+from synpo_ros.estimation.refine.print_spin import moved_on_mesh
+from synpo_ros.estimation.verify.depth_check import check_depth
 from synpo_ros.geometry.symmetry.group import about_point
-from synpo_ros.geometry.transforms import invert, rotation_from_vector, transform_points
+from synpo_ros.geometry.transforms import invert, rotation_from_vector
 
-# Standings: no other start is tried after a pose this sure, one this promising is refined again
-# and has its flips tried, and none this poor is taken further.
-_SURE, _PROMISING, _HOPELESS = 4.0, -5.0, -9.0
-# The most flips that are refined, and how far their log odds may be below the pose's beforehand.
-_FLIPS_REFINED, _FLIP_MARGIN = 3, 5.0
+# Log odds: no other start is tried after a pose this sure, and one this promising is refined again
+# and has its flips tried.
+_SURE, _PROMISING = 2.5, -3.0
+# The most flips that are verified as they are, the most of those that are then refined, and how far
+# their log odds may be below the pose's.
+_FLIPS_VERIFIED, _FLIPS_REFINED, _FLIP_MARGIN = 6, 3, 5.0
 _ROLLS, _ROLL_ROUNDS = (-0.6, 0.6), 2  # the first in radians
 # These bound the time that a cluttered frame can take.
 _PROPOSALS_PER_INSTANCE, _SPARE_PROPOSALS = 3, 8
@@ -60,7 +63,7 @@ class Search:
         return islice(self.obj.proposer.candidates(self.frame, self.cells, self._explained), most)
 
     def refine(self, proposals: Iterable[list[np.ndarray]]) -> list[Candidate]:
-        """Refine and score proposals until several in a row fail. Wrong poses are returned too."""
+        """Refine and verify proposals until several in a row fail. Wrong poses are returned too."""
         found = [flipped for each in self._known for flipped in self._try_flips(each, [each])]
         failures = 0
         for starts in proposals:
@@ -69,7 +72,7 @@ class Search:
             if group and (best := likeliest(group)).log_odds > 0:
                 self._explained.append(best.fit.pose)
                 failures = 0
-            elif not group or best.standing < _PROMISING:
+            elif not group or best.log_odds < _PROMISING:
                 failures += 1
             # Each instance that is found earns one more try.
             if failures >= self.obj.proposer.patience + len(self._explained):
@@ -80,17 +83,17 @@ class Search:
         """The poses that one likely instance leads to, and their flips."""
         group: list[Candidate] = []
         for start in starts:
-            if all(candidate.standing < _SURE for candidate in group):
+            if all(candidate.log_odds < _SURE for candidate in group):
                 group += self._refine_start(start, group + others)
         rolled: list[Candidate] = []
         while group and self.frame.has_depth and len(rolled) < _ROLL_ROUNDS:
             best = likeliest(group)
-            if best in rolled or not _PROMISING < best.standing < _SURE / 2:
+            if best in rolled or not _PROMISING < best.log_odds < _SURE / 2:
                 break
             rolled.append(best)
             for start in _rolled(best):
                 group += self._refine_start(start, group)
-        if group and (best := likeliest(group)).standing > _PROMISING:
+        if group and (best := likeliest(group)).log_odds > _PROMISING:
             group += self._try_flips(best, group)
         return group
 
@@ -103,28 +106,27 @@ class Search:
     def _refine_start(self, start: np.ndarray, others: list[Candidate]) -> list[Candidate]:
         """Refine a start, unless it turns out to be one of the `others`."""
         obj, frame, cells = self.obj, self.frame, self.cells
-        rough = obj.refine_coarse(frame, start, cells)
-        if _PROMISING < rough.standing < 0:  # it may not have arrived yet
-            rough = likeliest([rough, obj.refine_coarse(frame, rough.fit.pose, cells)])
-        if rough.standing < _HOPELESS:
-            return [rough]
-        pose = rough.fit.pose
-        if any(obj.pose_metric.distance(pose, each.fit.pose) < SAME_POSE / 4 for each in others):
+        fit = obj.refine_coarse(frame, start, cells)
+        if any(obj.distance_up_to_spin(fit.pose, each.fit.pose) < SAME_POSE / 4 for each in others):
             return []
-        return [obj.refine_fine(frame, pose, cells)]
+        if not check_depth(frame.arrays, fit.view, fit.pose, obj.diameter).is_hopeless:
+            fit = obj.refine_fine(frame, fit.pose, cells)
+        (found,) = obj.verify(frame, [fit], cells)
+        if _PROMISING < found.log_odds < _SURE / 2:  # it may not have arrived yet
+            again = obj.refine_coarse(frame, fit.pose, cells).pose
+            if obj.distance_up_to_spin(again, fit.pose) > SAME_POSE / 8:
+                fits = [obj.refine_fine(frame, again, cells)]
+                found = likeliest([found, *obj.verify(frame, fits, cells)])
+        return [found]
 
     def _likely_flips(self, best: Candidate) -> list[np.ndarray]:
-        """The near-symmetric poses that still score well enough before they are refined."""
-        view, ranked = best.fit.view, []
-        for flip in self.obj.model.symmetry.flips:
-            # The same surface faces the camera, but it is another part of the mesh.
-            back = invert(flip)
-            points, normals = transform_points(back, view.points), view.normals @ flip[:3, :3]
-            edges = view.edges._replace(points=transform_points(back, view.edges.points))
-            flipped = view._replace(points=points, normals=normals, edges=edges)
-            fit = best.fit._replace(pose=best.fit.pose @ flip, view=flipped)
-            log_odds = self.obj.score(self.frame, fit, self.cells).log_odds
-            if log_odds > best.log_odds - _FLIP_MARGIN:
-                ranked.append((log_odds, fit.pose))
-        ranked.sort(key=lambda each: -each[0])
-        return [pose for _, pose in ranked[:_FLIPS_REFINED]]
+        """The near-symmetric poses that score well enough before they are refined."""
+        obj, frame, cells = self.obj, self.frame, self.cells
+        fits = [moved_on_mesh(best.fit, flip) for flip in obj.flips]
+        if len(fits) > _FLIPS_VERIFIED:
+            fits.sort(key=lambda fit: -(obj.labels_on(frame, fit.pose, cells) or (0, 0))[1])
+        flipped = sorted(
+            obj.verify(frame, fits[:_FLIPS_VERIFIED], cells), key=lambda x: -x.log_odds
+        )
+        least = best.log_odds - _FLIP_MARGIN
+        return [each.fit.pose for each in flipped[:_FLIPS_REFINED] if each.log_odds > least]

@@ -11,7 +11,13 @@ import numpy as np
 from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.detection import Detection
-from synpo_ros.estimation.estimator import Estimator, describe, most_pickable, rejection
+from synpo_ros.estimation.estimator import (
+    Estimator,
+    camera_warning,
+    describe,
+    most_pickable,
+    rejection,
+)
 from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, group_hypotheses
 from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator
 from synpo_ros.estimation.search import Search
@@ -39,6 +45,8 @@ class Tracker:
     def __init__(self, estimator: Estimator) -> None:
         self.estimator = estimator
         self._ids = count()
+        # Once a caller has given a pose, or one was found, a frame without depth is no mistake.
+        self._was_started = False
         self.reset()
 
     def reset(self) -> None:
@@ -75,34 +83,31 @@ class Tracker:
         self._stamp, self._frames = float(stamp), self._frames + 1
         self._tracks = [t for t in self._tracks if t.was_seen or stamp - t.motion.stamp < _MEMORY]
 
+        self._was_started |= bool(starts or self._tracks)
         to_camera = invert(to_fixed)
         for track in self._tracks:
             track.follow(frame, stamp, to_camera)
         found = [obj.refine(frame, pose) for obj, pose in starts]
-        for obj in self._due(frame, bool(starts)):
-            found += self._search(frame, obj)
+        searched = self._due(frame)
+        for obj in searched:
+            search = Search(obj, frame, obj.detect(frame), self._followed(obj))
+            found += search.refine(search.propose())
         groups = group_hypotheses(frame, self._followed() + found)
         accepted = [group for group in groups if not rejection(frame, group)]
-        return most_pickable(self._advance(frame, accepted, to_fixed, bool(starts)), frame.settings)
+        self.estimator.camera_warning = camera_warning(frame, groups, accepted)
+        detections = self._advance(frame, accepted, to_fixed, bool(starts), searched)
+        sure = [each for each in detections if each.score >= frame.settings.min_score]
+        return most_pickable(sure, frame.settings)
 
     def _followed(self, obj: ObjectEstimator | None = None) -> list[Candidate]:
         """The tracked poses that this frame confirms, of one model or of all."""
         return [t.candidate for t in self._tracks if t.candidate and obj in (None, t.obj)]
 
-    def _search(self, frame: Frame, obj: ObjectEstimator) -> list[Candidate]:
-        """Check a model's tracks against its detector, and look for more instances."""
-        cells = obj.detect(frame)
-        for track in self._tracks:
-            if track.obj is obj:
-                track.check(frame, cells)
-        search = Search(obj, frame, cells, self._followed(obj))
-        return search.refine(search.propose())
-
-    def _due(self, frame: Frame, started: bool) -> list[ObjectEstimator]:
+    def _due(self, frame: Frame) -> list[ObjectEstimator]:
         """The models to search for: at first all, then the one that has waited longest."""
         tracked = {each.obj.model.name for each in self._followed()}
         objects = {name: self.estimator.for_object(name) for name in self.estimator.models}
-        if not frame.has_depth and (started or self._tracks):
+        if not frame.has_depth and self._was_started:
             objects = {name: obj for name, obj in objects.items() if not obj.needs_depth}
         waits = {}
         for name in objects:
@@ -134,17 +139,24 @@ class Tracker:
         return owners
 
     def _advance(
-        self, frame: Frame, groups: list[HypothesisGroup], to_fixed: np.ndarray, started: bool
+        self,
+        frame: Frame,
+        groups: list[HypothesisGroup],
+        to_fixed: np.ndarray,
+        started: bool,
+        searched: list[ObjectEstimator],
     ) -> list[Detection]:
         """Continue or begin a track with the winner of each group."""
         detections = []
         for group, track in zip(groups, self._associate(frame, groups), strict=True):
             winner = group.winner
             if track:
-                detections.append(track.advance(frame, group, self._stamp, to_fixed))
+                detections.append(
+                    track.advance(frame, group, self._stamp, to_fixed, track.obj in searched)
+                )
             elif started or winner.log_odds >= _NEWCOMER or not self._followed(winner.obj):
                 detection = describe(frame, group)
-                track = Track(next(self._ids), winner, detection, self._stamp, to_fixed)
+                track = Track(next(self._ids), group, detection, self._stamp, to_fixed)
                 self._tracks.append(track)
                 detections.append(replace(detection, id=track.id))
         seen = {detection.id for detection in detections}

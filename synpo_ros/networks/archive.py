@@ -18,7 +18,7 @@ import numpy as np
 from synpo_ros.errors import SynpoError
 from synpo_ros.files import PathLike, one_line, read_bytes, write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "manifest.json"
 _MAX_MANIFEST_BYTES = 4 * 2**20
 _NUMBER_TYPES = {

@@ -39,7 +39,7 @@ class Model:
 
     Attributes:
         mesh: In the mesh file's own frame, in metres; with colours only if they are trusted.
-        arrays: Numeric tables, such as the surface regions and the score's calibration.
+        arrays: Numeric tables, such as the surface regions.
         info: Plain JSON, such as the filter's settings and the self-test's figures.
     """
 

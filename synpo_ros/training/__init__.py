@@ -1,1 +1,1 @@
-"""From a mesh to a tested and calibrated model."""
+"""From a mesh to a tested model."""

@@ -1,4 +1,4 @@
-"""Closes training: calibrates a model on unseen renders, then tests it on others."""
+"""Closes training: tests a model on unseen renders, and says what is wrong with it."""
 
 import math
 from collections.abc import Iterator
@@ -9,23 +9,23 @@ import numpy as np
 
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.common.pose_metric import SAME_POSE
-from synpo_ros.estimation.estimator import Estimator, describe, rejection
-from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, group_hypotheses
+from synpo_ros.estimation.estimator import Estimator, rejection
+from synpo_ros.estimation.hypothesis_groups import HypothesisGroup
 from synpo_ros.estimation.object_estimator import ObjectEstimator
-from synpo_ros.estimation.search import Search
-from synpo_ros.estimation.verify.scoring import MEANS, prior_weights
-from synpo_ros.evaluation.pose_errors import nudge, pose_error, squared_distance
+from synpo_ros.evaluation.pose_errors import pose_error
 from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.networks.model import Model
+from synpo_ros.settings import Settings
 from synpo_ros.synthesis.frames import SyntheticFrame, capture, plain_camera
 from synpo_ros.synthesis.scenes import random_layout, stage_frame
-from synpo_ros.synthesis.sensor import degrade
 from synpo_ros.synthesis.subject import Subject
-from synpo_ros.training.calibration import Trial, covariance_scale, fit_weights
 
 _CAMERA = plain_camera(400, 320)
-_CALIBRATION_FRAMES, _TEST_FRAMES = 100, 40
+_TEST_FRAMES = 40
 _MIN_VISIBILITY = 0.5
+_FARTHEST = 40  # diameters: the test's own `max_distance`
+# A model is poor if it finds less than the first share, or if more than the second is wrong.
+_POOR_RECALL, _POOR_PRECISION = 0.4, 0.1
 
 
 def _frames(subject: Subject, seed: list[int], count: int) -> Iterator[SyntheticFrame]:
@@ -44,86 +44,29 @@ def _match(obj: ObjectEstimator, pose: np.ndarray, truths: list[np.ndarray]) -> 
     return int(np.argmin(gaps)) if min(gaps, default=1) < SAME_POSE else None
 
 
-def _trial(group: HypothesisGroup, truths: list[np.ndarray]) -> Trial:
-    members = group.members
-    matches = [_match(each.obj, each.fit.pose, truths) for each in members]
-    right = next((index for index, match in enumerate(matches) if match is not None), None)
-    return Trial(np.array([each.clues for each in members]), right)
-
-
-def _guesses(
-    rng: np.random.Generator, obj: ObjectEstimator, shot: SyntheticFrame
-) -> list[np.ndarray]:
-    """Starts such as a caller or a tracker gives: some near the truth, and some far off."""
-    return [
-        nudge(rng, truth, obj.centre, size * math.radians(12), size * 0.08 * obj.diameter)
-        for truth in shot.poses[:2]
-        for size in (rng.uniform(0, 1), rng.uniform(1, 8))
-    ]
-
-
-def calibrate(model: Model, subject: Subject, share: float) -> Model:
-    """The model with its score weights and its covariance fitted, on a `share` of the frames."""
-    untuned = {"score_weights": prior_weights(), "covariance_scale": np.ones(len(MEANS))}
-    estimator = Estimator(replace(model, arrays=model.arrays | untuned), device="cpu")
-    obj, rng = estimator.for_object(model.name), np.random.default_rng(model.settings.seed)
-    trials: list[list[Trial]] = [[] for _ in MEANS]
-    distances: list[list[float]] = [[] for _ in MEANS]
-    for shot in _frames(subject, [model.settings.seed, 2], round(share * _CALIBRATION_FRAMES)):
-        # Fitted on clean renders, a score would demand more than a photo ever shows.
-        rgb = degrade(rng, shot.rgb, math.sqrt(rng.random()))
-        frames = [Frame(rgb, _CAMERA, depth, estimator.settings) for depth in (shot.depth, None)]
-        search = Search(obj, frames[0], obj.detect(frames[0]))
-        found = search.refine(search.propose())
-        groups = [(frames[0], group) for group in group_hypotheses(frames[0], found)]
-        for frame in frames if obj.uses_depth else frames[1:]:
-            starts = _guesses(rng, obj, shot) + [each.fit.pose for each in found[-1:]]
-            groups += [(frame, HypothesisGroup([obj.refine(frame, start)])) for start in starts]
-        for frame, group in groups:
-            winner = group.winner
-            if not math.isfinite(winner.log_odds):
-                continue
-            trials[winner.means].append(_trial(group, shot.poses))
-            if (
-                group.score > 0.5
-                and (match := _match(obj, winner.fit.pose, shot.poses)) is not None
-            ):
-                detection = describe(frame, group, shot.poses[match])
-                distances[winner.means].append(
-                    squared_distance(detection, shot.poses[match], obj.centre)
-                )
-    # Renders lack the errors of calibration, so without depth they would shrink the rest too far.
-    least = [0.5 if "depth" in means else 2.0 for means in MEANS]
-    tuned = {
-        "score_weights": np.array([fit_weights(each, level) for level, each in enumerate(trials)]),
-        "covariance_scale": np.array(list(map(covariance_scale, distances, least))),
-    }
-    return replace(model, arrays=model.arrays | tuned)
-
-
-def _count_ambiguous(estimator: Estimator, shot: SyntheticFrame, missed: list[np.ndarray]) -> int:
-    """Of the instances at the `missed` poses, those withheld because another turn fits as well."""
+def _withheld(
+    estimator: Estimator, shot: SyntheticFrame, missed: list[np.ndarray]
+) -> Iterator[HypothesisGroup]:
+    """For each instance at the `missed` poses, the best group that was rejected there, if any."""
     if not missed:
-        return 0
+        return
     frame = Frame(shot.rgb, _CAMERA, shot.depth, estimator.settings)
-    ambiguous = [
-        x.winner for x in estimator.search(frame) if x.is_ambiguous and rejection(frame, x)
-    ]
-    return sum(
-        any(
-            np.linalg.norm(transform_points(pose, each.obj.centre) - each.centre)
-            < 2 * SAME_POSE * each.obj.diameter
-            for each in ambiguous
-        )
-        for pose in missed
-    )
+    rejected = [group for group in estimator.search(frame) if rejection(frame, group)]
+    for pose in missed:
+        for group in rejected:
+            obj, centre = group.winner.obj, group.winner.centre
+            gap = np.linalg.norm(transform_points(pose, obj.centre) - centre)
+            if gap < 2 * SAME_POSE * obj.diameter:
+                yield group
+                break
 
 
 def self_test(model: Model, subject: Subject, share: float) -> dict[str, Any]:
     """How the finished model does, with default settings, on a `share` of the test frames."""
-    estimator = Estimator(model, device="cpu")
+    estimator = Estimator(model, device="cpu", max_distance=_FARTHEST * subject.diameter)
     obj, count = estimator.for_object(model.name), round(share * _TEST_FRAMES)
-    instances, found, wrong, ambiguous, errors = 0, 0, 0, 0, []
+    instances, found, wrong, errors = 0, 0, 0, []
+    withheld: list[HypothesisGroup] = []
     for shot in _frames(subject, [model.settings.seed, 3], count):
         counted = {i for i, seen in enumerate(shot.visibility) if seen >= _MIN_VISIBILITY}
         instances += len(counted)
@@ -136,13 +79,14 @@ def self_test(model: Model, subject: Subject, share: float) -> dict[str, Any]:
                 counted.remove(match)
                 found += 1
                 errors.append(pose_error(model, detection.pose, shot.poses[match]))
-        ambiguous += _count_ambiguous(estimator, shot, [shot.poses[index] for index in counted])
+        withheld += _withheld(estimator, shot, [shot.poses[index] for index in counted])
     figures: dict[str, Any] = {
         "frames": count,
         "instances": instances,
         "found": found,
         "wrong": wrong,
-        "ambiguous": ambiguous,
+        "ambiguous": sum(group.is_ambiguous for group in withheld),
+        "rejected": len(withheld),
     }
     if errors:
         metres, radians = np.median(errors, axis=0).tolist()
@@ -151,3 +95,33 @@ def self_test(model: Model, subject: Subject, share: float) -> dict[str, Any]:
             "median_degrees": round(math.degrees(radians), 2),
         }
     return figures
+
+
+def self_test_warnings(model: Model) -> list[str]:
+    """What a user must know before relying on a tested model."""
+    figures, warnings = model.info["self_test"], []
+    instances, found, wrong = figures["instances"], figures["found"], figures["wrong"]
+    if figures["ambiguous"] > instances / 4:
+        warnings.append(
+            f"{figures['ambiguous']} of {instances} were withheld because the part looks the same "
+            "when turned. If the grasp does not depend on that turn, train again and name it, "
+            "such as --symmetry z:inf or z:2"
+        )
+    elif found < _POOR_RECALL * instances:
+        cause = "its network has learned too little: train again with more --samples"
+        if figures["rejected"] > (instances - found) / 2:
+            cause = "poses were proposed but not confirmed: too little of its shape shows"
+        warnings.append(f"the model found only {found} of {instances}, because {cause}")
+    if wrong > max(_POOR_PRECISION * (found + wrong), 1):
+        warnings.append(
+            f"{wrong} of its poses were wrong: other shapes, or other poses of this one, look much "
+            "like it. Raise min_score, and load the models of similar parts too"
+        )
+    # Nearer than this, the part would overfill the image of a usual camera.
+    distance = 1.5 * model.mesh.diameter
+    if distance > Settings().max_distance / 2:
+        warnings.append(
+            f"a camera needs about {distance:.1f} m to see the part whole: raise max_distance from "
+            f"{Settings().max_distance:g} m to {math.ceil(4 * distance)}"
+        )
+    return warnings

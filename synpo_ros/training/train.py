@@ -1,6 +1,7 @@
-"""From a mesh to a tested and calibrated model file."""
+"""From a mesh to a tested model file."""
 
 import json
+import logging
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -24,8 +25,10 @@ from synpo_ros.synthesis.subject import Subject, with_trusted_colours
 from synpo_ros.training.checkpoint import Checkpoint
 from synpo_ros.training.loop import is_leader
 from synpo_ros.training.regions import method as regions_method
-from synpo_ros.training.self_test import calibrate, self_test
+from synpo_ros.training.self_test import self_test, self_test_warnings
 from synpo_ros.training.surface_arrays import surface_arrays
+
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -35,7 +38,7 @@ def train(
     name: str | None = None,
     report: Callable[[str], None] = lambda line: None,
 ) -> Model:
-    """Train, calibrate and test a model, and write it to `output`.
+    """Train and test a model, and write it to `output`.
 
     A run that was stopped resumes from the checkpoints beside `output`.
 
@@ -79,14 +82,15 @@ def train(
         save_model(model, output)
         for checkpoint in checkpoints:
             checkpoint.path.unlink(missing_ok=True)
+        for warning in self_test_warnings(model):
+            log.warning("%s: %s", name, warning)
     return model
 
 
 def finish(model: Model) -> Model:
-    """Calibrate and test a model whose networks are trained. A short run gets a short test."""
+    """Test a model whose networks are trained. A short run gets a short test."""
     subject, samples = Subject(model.mesh, model.settings.upright), model.settings.samples
     share = (
         min(max(samples / regions_method.SAMPLES["rgbd"]["regions"], 0.05), 1.0) if samples else 1.0
     )
-    model = calibrate(model, subject, share)
     return replace(model, info=model.info | {"self_test": self_test(model, subject, share)})

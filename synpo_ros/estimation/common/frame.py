@@ -9,6 +9,7 @@ import numpy as np
 
 from synpo_ros.domain.channels import colour_input, network_input
 from synpo_ros.estimation.common.frame_arrays import FrameArrays
+from synpo_ros.estimation.common.range_check import holds_range
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.jit import kernel
@@ -100,6 +101,11 @@ class Frame:
     @property
     def has_depth(self) -> bool:
         return self.arrays.has_depth
+
+    @cached_property
+    def holds_range(self) -> bool:
+        """Whether depth seems to be the distance along each ray, and not z."""
+        return self.has_depth and holds_range(self.arrays)
 
     def in_reach(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
         """Which of (..., 3) points are within `max_distance` and the workspace, plus a margin."""

@@ -21,7 +21,7 @@ class RegionSolver:
 
     Attributes:
         least_support: The area of sure cells, in squared diameters, that can start a pose.
-        crispness: The table's, as a share of the usual. With depth, calibration allows for it.
+        crispness: The table's, as a share of the usual.
     """
 
     def __init__(self, model: Model, surface: Surface, pose_metric: PoseMetric) -> None:

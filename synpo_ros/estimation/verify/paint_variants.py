@@ -7,6 +7,8 @@ import numpy as np
 from synpo_ros.networks.model import Model
 
 _SAME_SHAPE = 1e-4  # diameters
+# How much nearer a colour must be to one paint. Pure yellow and orange are 0.4 apart.
+_DECISIVE = 0.27
 
 
 class PaintVariants:
@@ -19,12 +21,16 @@ class PaintVariants:
         )
 
     def prefer_another(self, rgb: np.ndarray, pixels: np.ndarray) -> bool:
-        """Whether the colour at these (N, 2) pixels is nearer to another variant's paint."""
+        """Whether the colour at these (N, 2) pixels is clearly another variant's paint.
+
+        Otherwise both variants stay as rivals, and neither is named.
+        """
         if not (len(self._paints) and len(pixels)):
             return False
         columns, rows = pixels.astype(int).T
         seen = _colour_feature(np.median(rgb[rows, columns], axis=0))
-        return bool(np.linalg.norm(self._paints - seen, axis=1).argmin())
+        gaps = np.linalg.norm(self._paints - seen, axis=1)
+        return bool(gaps[0] - gaps.min() > _DECISIVE)
 
 
 def _colour_feature(colour: np.ndarray) -> np.ndarray:

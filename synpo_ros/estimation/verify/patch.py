@@ -38,7 +38,7 @@ def _squash(value: np.float32) -> np.float32:
 
 @kernel
 def _fill_columns(depth: np.ndarray) -> np.ndarray:
-    """A transposed copy, with each 0 replaced by the last value above it, or else the next below."""
+    """A transposed copy, with each 0 replaced by the nearest value above it, or else below."""
     filled = depth.copy()
     for row in range(1, GRID):
         for i in range(GRID):

@@ -2,16 +2,14 @@
 
 import numpy as np
 
-from synpo_ros.estimation.hypothesis_groups import HypothesisGroup
 from synpo_ros.estimation.refine.refinement import Fit
 
 # Errors that no fit can see, such as depth that is slightly misregistered: in pixels at the
 # object's distance, for a shift and for a turn of its rim.
 _UNSEEN_SHIFT, _UNSEEN_TURN = 0.7, 0.3
-# Without depth, nothing offsets a calibration or a mesh that is slightly off. The first two are
-# shares of the distance, across the line of sight and along it; the last is in radians.
-_UNSEEN_DRIFT, _UNSEEN_SCALE, _UNSEEN_TILT = 0.005, 0.015, 0.06
-_FREE_TURN = np.pi**2 / 3
+# Without depth, a mesh or a focal length that is slightly off costs this share of the distance.
+_UNSEEN_SCALE = 0.015
+FREE_TURN = np.pi**2 / 3  # the variance of an angle about which nothing is known
 
 
 def moved_covariance(covariance: np.ndarray, offset: np.ndarray) -> np.ndarray:
@@ -23,32 +21,10 @@ def moved_covariance(covariance: np.ndarray, offset: np.ndarray) -> np.ndarray:
     return (moved + moved.T) / 2
 
 
-def pose_covariance(group: HypothesisGroup, pose: np.ndarray, focal: float) -> np.ndarray:
-    """The 6x6 covariance for a `Detection`. `pose` is the winner's, or symmetric to it."""
-    candidate = group.winner
-    model, pixel = candidate.obj.model, candidate.centre[2] / focal
-    shift, turn = _UNSEEN_SHIFT * pixel, _UNSEEN_TURN * pixel * 2 / candidate.obj.diameter
-    covariance = np.linalg.inv(candidate.fit.equations.information) + np.diag(
-        [shift**2] * 3 + [turn**2] * 3
-    )
-    covariance *= candidate.obj.covariance_scales[candidate.means]
-    if not candidate.has_depth:
-        covariance[:3, :3] += _UNSEEN_SCALE**2 * np.outer(candidate.centre, candidate.centre)
-        covariance[:3, :3] += (_UNSEEN_DRIFT * candidate.centre[2]) ** 2 * np.eye(3)
-        covariance[3:, 3:] += _UNSEEN_TILT**2 * np.eye(3)
-    # A mesh's facets seem to hold a turn that the round part leaves free.
-    for axis in model.symmetry.axes @ pose[:3, :3].T:
-        covariance[3:, 3:] += _FREE_TURN * np.outer(axis, axis)
-    if spin := candidate.obj.spin:
-        axis = pose[:3, :3] @ spin.axes[0]
-        covariance[3:, 3:] += group.spin_variance * np.outer(axis, axis)
-    return moved_covariance(covariance, pose[:3, 3] - candidate.centre)
-
-
 def fit_covariance(
     fit: Fit, centre: np.ndarray, diameter: float, focal: float, with_depth: bool
 ) -> np.ndarray:
-    """6x6 about the object's `centre`, before the verifier scales it."""
+    """6x6 about the object's `centre`. The verifier has learned by how much to scale it."""
     pixel = centre[2] / focal
     shift, turn = _UNSEEN_SHIFT * pixel, _UNSEEN_TURN * pixel * 2 / diameter
     covariance = np.linalg.inv(fit.equations.information) + np.diag([shift**2] * 3 + [turn**2] * 3)

@@ -1,0 +1,40 @@
+"""Notices a camera whose depth does not go with its image, and says how."""
+
+import math
+
+import numpy as np
+
+from synpo_ros.estimation.verify.verifier import Verdict
+from synpo_ros.networks.verifier_coding import Outcome
+
+# Beyond these, a pose is withheld however well it fits: the logarithm of the ratio of sizes, and
+# the angle between colour and depth in radians. Sound cameras and meshes stay under half of each.
+_MOST_SIZE, _MOST_ANGLE = 0.055, 0.014
+_CLEAR_FAULT = 0.6  # the verifier's chance above which a fault of the camera is named
+
+RANGE_WARNING = (
+    "flat surfaces bulge in the depth image, so it seems to hold distances along each ray: "
+    "it must hold z, the distance along the optical axis"
+)
+
+
+def camera_fault(verdict: Verdict, offset: np.ndarray, focal: float, span: float) -> str | None:
+    """What is wrong with the camera, going by one object that was refined with depth.
+
+    Args:
+        offset: How many pixels refinement found the colour image to be from the depth.
+        span: The object's diameter in pixels.
+    """
+    named = verdict.fault if verdict.fault_chance > _CLEAR_FAULT else None
+    fits, pixels = verdict.log_odds > 0, math.hypot(*offset)
+    if named == Outcome.MISALIGNED or (fits and pixels > _MOST_ANGLE * focal):
+        return (
+            f"the depth is about {max(pixels, verdict.shift * span):.0f} pixels off the colour "
+            "image: use the driver's depth that is aligned to colour"
+        )
+    if named == Outcome.RESIZED or (fits and abs(verdict.size) > _MOST_SIZE):
+        return (
+            f"depth and image disagree on size: the part measures {math.expm1(verdict.size):+.0%} "
+            "against its mesh. Check depth_scale, that depth is aligned to colour, and the mesh"
+        )
+    return None

@@ -1,0 +1,28 @@
+"""How well a model's own network agrees with a pose. The verifier knows no object; this does."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from synpo_ros.estimation.common.cells import Cells
+from synpo_ros.networks.region_table import REGIONS
+
+
+class LabelAgreement(NamedTuple):
+    """Of the cells that lie on the object at some pose.
+
+    Attributes:
+        area: In which the network sees the object, in squared diameters.
+        log_ratio: The mean logarithm of how much likelier than chance it finds the pose's regions.
+    """
+
+    area: float
+    log_ratio: float
+
+
+def label_agreement(cells: Cells, chances: np.ndarray) -> LabelAgreement:
+    """`chances` is from `match_cells`."""
+    on = np.flatnonzero(chances >= 0)
+    weights = cells.areas[on] * cells.objectness[on]
+    total = weights.sum() + 1e-9
+    return LabelAgreement(total, weights @ np.log(REGIONS * chances[on] + 0.1) / total)

@@ -1,0 +1,70 @@
+"""Runs the shipped render-and-compare network, which judges the poses of every object."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from synpo_ros.estimation.common.frame_arrays import FrameArrays
+from synpo_ros.estimation.common.surface import Surface
+from synpo_ros.estimation.refine.refinement import Fit
+from synpo_ros.estimation.verify.patch import fill_patch
+from synpo_ros.networks.model import StoredNetwork
+from synpo_ros.networks.runtime import Runner, make_runner
+from synpo_ros.networks.verifier_coding import GAIN, PLANES, SHIFT, SIDE, SIZE, SPREAD, Outcome
+from synpo_ros.resources import shipped_file
+
+_BIAS = 0.0
+
+
+class Verdict(NamedTuple):
+    """What the verifier says of one pose.
+
+    Attributes:
+        log_odds: Of the pose being right.
+        fault: The likeliest outcome other than that, and `fault_chance` is its chance.
+        size: The logarithm of the object's size in the depth image over the mesh's.
+        shift: How far the colour image is from the depth, in diameters.
+        spread: The factor that the refiner's covariance needs.
+    """
+
+    log_odds: float
+    fault: Outcome
+    fault_chance: float = 0.0
+    size: float = 0.0
+    shift: float = 0.0
+    spread: float = 1.0
+
+
+@cache
+def _network() -> Runner:
+    """On one thread of the CPU: it is too small to gain from more, or from a GPU."""
+    onnx = shipped_file("models/verifier.onnx").read_bytes()
+    return make_runner(StoredNetwork("verifier.VerifierNet", {}, onnx), "cpu", 1)
+
+
+def verify(arrays: FrameArrays, surface: Surface, fits: Sequence[Fit]) -> list[Verdict]:
+    """Judge, in one batch, poses that `check_depth` does not find hopeless."""
+    if not fits:
+        return []
+    patches = np.zeros((len(fits), PLANES + 1, SIDE, SIDE), np.float32)
+    for patch, fit in zip(patches, fits):
+        fill_patch(patch, arrays, surface, fit.pose, fit.offset)
+    return [_verdict(output) for output in _network()(patches).tolist()]
+
+
+def _verdict(output: list[float]) -> Verdict:
+    right, *others = output[: len(Outcome)]
+    likeliest = max(others)
+    wrong = likeliest + math.log(sum(math.exp(logit - likeliest) for logit in others))
+    log_odds = right - wrong + _BIAS
+    return Verdict(
+        log_odds,
+        Outcome(1 + others.index(likeliest)),
+        math.exp(likeliest - wrong) / (1 + math.exp(min(log_odds, 50))),
+        output[SIZE] / GAIN,
+        output[SHIFT] / GAIN,
+        math.exp(min(max(output[SPREAD], -2), 6)),
+    )
