@@ -1,6 +1,6 @@
 """The figures on real frames that `synpo evaluate` does not give.
 
-    python experiments/real_frames.py DATA FOLDER labelled absent bins still handheld
+    python experiments/real_frames.py DATA FOLDER absent bins still handheld
 
 DATA holds lm, lmo, ycbv, bins and video. Models are trained with the defaults and kept in FOLDER,
 where the overlays go too.
@@ -8,107 +8,25 @@ where the overlays go too.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 import trimesh
-import typer
+from bench import BINS, OBJECTS, SYMMETRIC, Bench, run
 
 from synpo_ros import Detection, Estimator, Tracker
 from synpo_ros.datasets.bop import BopDataset, Label, mesh_name, pose_from_numbers, read_json
 from synpo_ros.evaluation.metrics import add_error, adds_error
 from synpo_ros.evaluation.pose_errors import CHI_SQUARED_95, pose_error, squared_distance
-from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.camera_files import read_calibration
-from synpo_ros.geometry.mesh_files import load_mesh
 from synpo_ros.geometry.symmetry.group import about_point, turns_about
 from synpo_ros.geometry.transforms import invert, make_pose, rotation_angle, transform_points
-from synpo_ros.rendering.overlay import contact_sheet, draw_poses
 from synpo_ros.sensors.file_pairing import find_images
-from synpo_ros.sensors.image_files import write_image
 from synpo_ros.sensors.recordings import image_frames
-from synpo_ros.settings import TrainSettings
-
-Shot = tuple[np.ndarray, Camera, np.ndarray | None]
-
-OBJECTS = {"lm": (1, 5, 6, 8, 9, 10, 11, 12), "ycbv": (2, 3, 4, 5, 9, 10, 15)}
-# Those that the data sets' authors score with ADD-S.
-SYMMETRIC = {"lm": (10, 11), "ycbv": (4,)}
-BINS = {"brackets": ("camera_intrinsic.json", "models/*.ply"), "cups": ("camera.json", "*.ply")}
-
-
-@dataclass(frozen=True)
-class Bench:
-    data: Path
-    folder: Path
-
-    def model(
-        self, name: str, mesh: Path, sensor: str = "rgbd", units: str = "mm", **settings: str
-    ) -> Path:
-        path = self.folder / f"{name}{'_rgb' * (sensor == 'rgb')}.synpo"
-        if not path.exists():
-            from synpo_ros.training.train import train
-
-            train(load_mesh(mesh, units), path, TrainSettings(sensor=sensor, **settings))
-        return path
-
-    def estimator(self, source: str, object_ids: Iterable[int]) -> Estimator:
-        """Of a BOP folder's objects, named such as lm_8."""
-        meshes = {key: self.data / source / "models" / mesh_name(key) for key in object_ids}
-        return Estimator(self.model(f"{Path(source).name}_{k}", m) for k, m in meshes.items())
-
-    def bin_estimator(self, name: str, sensor: str = "rgbd") -> Estimator:
-        meshes = sorted((self.data / "bins" / name).glob(BINS[name][1]))
-        return Estimator(self.model(f"{name}_{mesh.stem}", mesh, sensor) for mesh in meshes)
-
-    def shots(self, source: str) -> list[Shot]:
-        if source not in BINS:
-            return [frame.read() for frame in BopDataset(self.data / source).frames]
-        folder = self.data / "bins" / source
-        paths = find_images(folder / "rgb", folder / "depth")
-        frames = image_frames(paths, read_calibration(folder / BINS[source][0]), 0.001)
-        return [(frame.rgb, frame.camera, frame.depth) for frame in frames]
-
-    def draw(
-        self, name: str, estimator: Estimator, shots: list[Shot], found: list[list[Detection]]
-    ) -> str:
-        pictures = []
-        for (rgb, camera, _), detections in zip(shots, found, strict=True):
-            poses = [
-                (estimator.models[x.name].mesh, x.pose, f"{x.name.split('_', 1)[1]} {x.score:.2f}")
-                for x in detections
-            ]
-            pictures.append(draw_poses(rgb, camera, poses))
-        write_image(self.folder / f"{name}.png", contact_sheet(pictures, 3))
-        return f"see {name}.png"
 
 
 def object_id(detection: Detection) -> int:
     return int(detection.name.rpartition("_")[2])
-
-
-def labelled(bench: Bench) -> Iterator[str]:
-    """Each model alone, on the frames that are labelled with its object."""
-    for source, objects in OBJECTS.items():
-        estimator, counts = bench.estimator(source, objects), np.zeros(5, int)
-        for frame in BopDataset(bench.data / source).frames:
-            shot = frame.read()
-            for label in (x for x in frame.labels if x.object_id in objects):
-                name = f"{source}_{label.object_id}"
-                mesh, found = estimator.models[name].mesh, estimator.estimate(*shot, [name])
-                error = adds_error if label.object_id in SYMMETRIC[source] else add_error
-                right, near = (
-                    [measure(mesh.vertices, x.pose, label.pose) < mesh.diameter / 10 for x in found]
-                    for measure in (error, adds_error)
-                )
-                counted = np.array([1, any(right), any(near)]) * (label.visibility >= 0.5)
-                counts += (*counted, len(found), len(found) - any(right))
-        yield (
-            "{}: of {} instances at least half visible, {} within ADD(-S) and {} within ADD-S "
-            "0.1 d; {} poses, {} wrong"
-        ).format(source, *counts)
 
 
 def absent(bench: Bench) -> Iterator[str]:
@@ -309,10 +227,8 @@ def driller_files(bench: Bench) -> Iterator[str]:
         yield f"{name}, {len(mesh.faces)} faces: {right} of {len(frames)}, {wrong} wrong"
 
 
-STUDIES: dict[str, Callable[[Bench], Iterator[str]]] = {
-    study.__name__: study
-    for study in (
-        labelled,
+if __name__ == "__main__":
+    run(
         absent,
         bins,
         still,
@@ -323,16 +239,3 @@ STUDIES: dict[str, Callable[[Bench], Iterator[str]]] = {
         grey_cube,
         driller_files,
     )
-}
-
-
-def main(data: Path, folder: Path, studies: list[str]) -> None:
-    if unknown := set(studies) - STUDIES.keys():
-        raise typer.BadParameter(f"{min(unknown)} is not one of {', '.join(STUDIES)}")
-    for name in studies:
-        for line in STUDIES[name](Bench(data, folder)):
-            print(f"{name}: {line}", flush=True)
-
-
-if __name__ == "__main__":
-    typer.run(main)

@@ -1,6 +1,5 @@
 """The stages of estimation for a model that was trained without depth."""
 
-
 import numpy as np
 
 from synpo_ros.estimation.common.cells import Cells

@@ -43,6 +43,9 @@ from synpo_ros.training.regions.tile_task import RATE, TileTask
 # Each sensor's networks, and how many images each learns from.
 SAMPLES = {"rgbd": {"regions": 40_000}, "rgb": {"finder": 135_000, "close_up": 165_000}}
 _FINDER_SAMPLES_ANY_WAY_UP = 400_000
+# The share of factory scenes for a mesh without colours, which is mostly a machined part's, and for
+# one with them.
+_FACTORY_SHARES = 0.45, 0.1
 _FRAMINGS = {"regions": REGIONS_FRAMING, "finder": FINDER_FRAMING, "close_up": CLOSE_UP_FRAMING}
 
 
@@ -52,8 +55,9 @@ def tile_source(model: Model, framing: Framing) -> TileSource:
         instances = find_instances(BopDataset(settings.data), "the mesh", mesh)
         return StoredTiles(mesh, instances, framing, settings.sensor)
     subject, side = Subject(mesh, settings.upright), framing.drawn_side
-    if settings.sensor == "rgb":
+    if not settings.uses_depth:
         return rendered_tiles(subject, framing)
+    framing = framing._replace(factory=_FACTORY_SHARES[subject.colours is not None])
     return rendered_tiles(subject, framing, Backgrounds(settings.backgrounds, side, side))
 
 
@@ -81,7 +85,7 @@ def make_task(
     """For the model's network of that name."""
     settings, framing = model.settings, _FRAMINGS[name]
     sensor: Sensor = DepthSensor()
-    if settings.sensor == "rgb":
+    if not settings.uses_depth:
         backgrounds = Backgrounds(settings.backgrounds, framing.side, framing.side)
         sensor = ColourSensor(Augmenter(backgrounds, Subject(model.mesh).colours))
     task, label = _teaching(name, model, labels)

@@ -9,8 +9,8 @@ import numpy as np
 from synpo_ros.domain.channels import colour_input, network_input
 from synpo_ros.networks.scales import CLOSE_UP_SIDE, CLOSE_UP_SPANS, FINDER_SPANS, REGIONS_SPANS
 from synpo_ros.synthesis.backgrounds import Backgrounds
+from synpo_ros.synthesis.cell_cameras import sense_image, sense_tile_depth
 from synpo_ros.synthesis.dressing import Augmenter
-from synpo_ros.synthesis.sensor import sense_depth, simulate_camera
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.synthesis.tiles import Framing, Tile, render_tile
 from synpo_ros.training.loop import REUSE_STRIDE
@@ -46,8 +46,8 @@ class DepthSensor(NamedTuple):
     def see(self, rng: np.random.Generator, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
         depth = None
         if not self.blind:
-            depth = sense_depth(rng, tile.depth, tile.camera.fx, rng.uniform(0.25, 1))
-        return network_input(simulate_camera(rng, tile.rgb), depth, tile.camera.fx), tile.copies
+            depth = sense_tile_depth(rng, tile, rng.uniform(0.25, 1))
+        return network_input(sense_image(rng, tile.rgb), depth, tile.camera.fx), tile.copies
 
 
 class ColourSensor(NamedTuple):
