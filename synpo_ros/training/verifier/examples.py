@@ -28,9 +28,9 @@ from synpo_ros.training.verifier.starts import mistaken, start_near, start_on_cl
 # Patches are stored as int8, times this.
 PATCH_GAIN = 48.0
 # The side of a tile, the spans of the object in it, and the share of such tiles.
-_SIZES = (88, (34, 56), 0.3), (128, (56, 85), 0.42), (176, (85, 120), 0.22), (240, (120, 170), 0.06)
+_SIZES = (88, (34, 56), 0.3), (128, (56, 85), 0.37), (176, (85, 120), 0.22), (240, (120, 180), 0.11)
 _SCENES, _SHOTS, _COPIES = 14, 4, 2
-_LOOK_ALIKES, _WITHOUT_DEPTH, _TRACKED, _MISTAKEN = 0.3, 0.2, 0.35, 0.6
+_LOOK_ALIKES, _WITHOUT_DEPTH, _TRACKED, _MISTAKEN = 0.3, 0.17, 0.35, 0.55
 
 
 class Examples(NamedTuple):

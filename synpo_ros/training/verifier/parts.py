@@ -18,7 +18,7 @@ from synpo_ros.synthesis.shapes.catalogue import catalogue_shape, exact_symmetry
 from synpo_ros.synthesis.subject import Subject
 from synpo_ros.training.surface_arrays import surface_arrays
 
-_PAINTED, _COLOURS_KNOWN = 0.85, 0.75  # of the household shapes; of the painted ones
+_PAINTED, _COLOURS_KNOWN = 0.9, 0.75  # of the household shapes; of the painted ones
 
 
 class RealPart(NamedTuple):
@@ -38,9 +38,13 @@ class RealPart(NamedTuple):
 
 def _as_scanned(rng: np.random.Generator, texture: np.ndarray) -> np.ndarray:
     """A scan's colours are blurred, have shadows baked in, and came from another camera."""
-    texture = cv2.GaussianBlur(texture, (0, 0), math.exp(rng.uniform(-0.5, 2)))
-    texture = cv2.resize(degrade(rng, cv2.resize(texture, (96, 96)), rng.random()), (256, 256))
-    return simulate_camera(rng, simulate_camera(rng, texture) if rng.random() < 0.4 else texture)
+    side = int(rng.integers(40, 130))  # about as many samples as a scan has vertices across
+    coarse = cv2.resize(
+        texture, (side, side), interpolation=rng.choice([cv2.INTER_NEAREST, cv2.INTER_AREA])
+    )
+    coarse = degrade(rng, coarse, 0.7 * rng.random()) if rng.random() < 0.6 else coarse
+    coarse = simulate_camera(rng, simulate_camera(rng, coarse) if rng.random() < 0.4 else coarse)
+    return cv2.resize(coarse, texture.shape[:2])
 
 
 class Part:
@@ -85,16 +89,16 @@ class Part:
         """A part that is larger, smaller, longer or shorter, lacks a feature, or merely as big."""
         vertices, kind = warped(rng, self._mesh.vertices, 0.008 * rng.random()), rng.random()
         sign, extents = rng.choice([-1, 1]), np.ptp(vertices, axis=0)
-        if kind < 0.27:
-            size = sign * rng.uniform(0.07, 0.22)
+        if kind < 0.36:
+            size = sign * 0.07 * 3 ** rng.random()
             return RealPart(self._subject(vertices * math.exp(size)), Outcome.RESIZED, size)
-        if kind < 0.62:
+        if kind < 0.68:
             axis = rng.choice(3, p=extents**2 / (extents @ extents))
             change = max(rng.uniform(0.1, 0.28), min(0.08 / extents[axis], 0.6))
             vertices[:, axis] *= math.exp(sign * change)
             return RealPart(self._subject(vertices), Outcome.ABSENT)
         other = catalogue_shape(self._number, altered=True)[0]
-        if kind > 0.85 or len(other.faces) == len(self._mesh.faces):
+        if kind > 0.88 or len(other.faces) == len(self._mesh.faces):
             other = catalogue_shape(int(rng.integers(10**6, 10**7)))[0]
             order = np.argsort(np.ptp(other.vertices, axis=0))[np.argsort(np.argsort(extents))]
             fitted = other.vertices[:, order] * extents / np.ptp(other.vertices, axis=0)[order]

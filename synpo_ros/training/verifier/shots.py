@@ -9,13 +9,14 @@ import numpy as np
 from synpo_ros.estimation.common.frame_arrays import FrameArrays
 from synpo_ros.synthesis.cell_cameras import sense_image, sense_tile_depth
 from synpo_ros.synthesis.collage import lay_thing
-from synpo_ros.synthesis.sensor import degrade
+from synpo_ros.synthesis.sensor import degrade, noise_field
 from synpo_ros.synthesis.textures import pick_texture, random_colour
 from synpo_ros.synthesis.tiles import Tile
 
 # The share of shots with each.
 _BOARD, _CUT_OFF, _STAINED, _DEGRADED = 0.14, 0.1, 0.25, 0.5
-_MISALIGNED, _FLAT, _NO_IMAGE = 0.06, 0.03, 0.03
+_MISALIGNED, _FLAT, _NO_IMAGE = 0.08, 0.03, 0.03
+_RIPPLED, _FATTENED, _RIMS_LOST = 0.5, 0.3, 0.25
 
 
 class Shot(NamedTuple):
@@ -72,6 +73,24 @@ def _flattened(rng: np.random.Generator, tile: Tile) -> np.ndarray:
     return np.float32(np.median(seen) + slopes[0] * rows + slopes[1] * columns)
 
 
+def _misshapen(rng: np.random.Generator, tile: Tile) -> np.ndarray:
+    """Depth with dents that the mesh lacks, and with outlines too fat or without readings."""
+    depth, span = tile.depth, tile.aim[2]
+    if rng.random() < _RIPPLED:
+        dents = noise_field(rng, depth.shape, min(span / 16, 8), span / 3) * np.float32(
+            0.016 * rng.random()
+        )
+        depth = depth + dents * (tile.copies >= 0)
+    reach = np.ones((2 * int(rng.uniform(0.5, 1.2 + 0.015 * span)) + 1,) * 2, np.uint8)
+    nearest, kind = cv2.erode(np.where(depth > 0, depth, np.float32(1e3)), reach), rng.random()
+    beside_step = (depth - nearest > 0.15) & (depth > 0)
+    if kind < _FATTENED:
+        return np.where(beside_step, nearest, depth)
+    if kind < _FATTENED + _RIMS_LOST:
+        return depth * ~(beside_step | (cv2.dilate(depth, reach) - depth > 0.15))
+    return depth
+
+
 def take_shot(rng: np.random.Generator, tile: Tile, with_depth: bool) -> Shot:
     """The tile shows an object with a diameter of 1."""
     span, (fx, fy, cx, cy) = tile.aim[2], tile.camera.intrinsics.tolist()
@@ -85,7 +104,9 @@ def take_shot(rng: np.random.Generator, tile: Tile, with_depth: bool) -> Shot:
     if with_depth:
         is_flat = rng.random() < _FLAT and bool((tile.copies >= 0).any())
         seen = tile._replace(depth=_flattened(rng, tile), metal=None) if is_flat else tile
-        depth = sense_tile_depth(rng, seen, math.exp(rng.uniform(-1.1, 0.35)))
+        # Some drivers enlarge a coarse depth image to the size of the colour image.
+        coarseness = math.exp(rng.uniform(-1.1, 0.35 + 0.7 * math.log(max(span / 70, 1))))
+        depth = sense_tile_depth(rng, seen._replace(depth=_misshapen(rng, seen)), coarseness)
         is_misaligned, shift = rng.random() < _MISALIGNED, abs(rng.normal(0, 0.012))
         if is_misaligned:
             shift = max(0.06, 6 / span) * math.exp(rng.uniform(0, 1.5))
