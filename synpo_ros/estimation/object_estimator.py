@@ -147,12 +147,12 @@ class ObjectEstimator:
             starts = [make_pose(pose[:3, :3], pose[:3, 3] + share * centre) for share in _SLIDES]
         rough = [self.refine_coarse(frame, start, None) for start in starts]
         fits = [self.refine_fine(frame, fit.pose, None) for fit in rough]
-        return likeliest(self.verify(frame, fits, None, pose))
+        return likeliest(self.verify(frame, fits, pose))
 
     def track(self, frame: Frame, pose: np.ndarray) -> Candidate:
         """Refine a pose that is probably nearly right already, and verify it."""
         frame = self.input_frame(frame)
-        (near,) = self.verify(frame, [self.refine_fine(frame, pose, None)], None, pose)
+        (near,) = self.verify(frame, [self.refine_fine(frame, pose, None)], pose)
         if near.log_odds > 0 and self.distance_up_to_spin(near.fit.pose, pose) < _SMALL_MOVE:
             return near
         # The verifier cannot tell small errors apart, and more steps leave a smaller one.
@@ -179,7 +179,6 @@ class ObjectEstimator:
         self,
         frame: Frame,
         fits: Sequence[Fit],
-        cells: Cells | None,
         expected: np.ndarray | None = None,
     ) -> list[Candidate]:
         """Judge the fits in one batch, after turning a round part to where its print is.
@@ -198,7 +197,7 @@ class ObjectEstimator:
             fits[i], variances[i] = self.spin.align(arrays, fits[i], checks[i].shown, *kept)
         verdicts = dict(zip(asked, verify(arrays, self.surface, [fits[i] for i in asked])))
         return [
-            self._candidate(frame, fit, check, verdicts.get(index), cells, variance)
+            self._candidate(frame, fit, check, verdicts.get(index), variance)
             for index, (fit, check, variance) in enumerate(zip(fits, checks, variances))
         ]
 
@@ -208,7 +207,6 @@ class ObjectEstimator:
         fit: Fit,
         check: DepthCheck,
         verdict: Verdict | None,
-        cells: Cells | None,
         spin_variance: float,
     ) -> Candidate:
         centre, fault = transform_points(fit.pose, self.centre), None

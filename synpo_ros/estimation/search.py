@@ -111,12 +111,12 @@ class Search:
             return []
         if not check_depth(frame.arrays, fit.view, fit.pose, obj.diameter).is_hopeless:
             fit = obj.refine_fine(frame, fit.pose, cells)
-        (found,) = obj.verify(frame, [fit], cells)
+        (found,) = obj.verify(frame, [fit])
         if _PROMISING < found.log_odds < _SURE / 2:  # it may not have arrived yet
             again = obj.refine_coarse(frame, fit.pose, cells).pose
             if obj.distance_up_to_spin(again, fit.pose) > SAME_POSE / 8:
                 fits = [obj.refine_fine(frame, again, cells)]
-                found = likeliest([found, *obj.verify(frame, fits, cells)])
+                found = likeliest([found, *obj.verify(frame, fits)])
         return [found]
 
     def _likely_flips(self, best: Candidate) -> list[np.ndarray]:
@@ -125,8 +125,6 @@ class Search:
         fits = [moved_on_mesh(best.fit, flip) for flip in obj.flips]
         if len(fits) > _FLIPS_VERIFIED:
             fits.sort(key=lambda fit: -(obj.labels_on(frame, fit.pose, cells) or (0, 0))[1])
-        flipped = sorted(
-            obj.verify(frame, fits[:_FLIPS_VERIFIED], cells), key=lambda x: -x.log_odds
-        )
+        flipped = sorted(obj.verify(frame, fits[:_FLIPS_VERIFIED]), key=lambda x: -x.log_odds)
         least = best.log_odds - _FLIP_MARGIN
         return [each.fit.pose for each in flipped[:_FLIPS_REFINED] if each.log_odds > least]

@@ -13,6 +13,9 @@ from synpo_ros.training.muon import muon_optimisers
 from synpo_ros.training.verifier.examples import PATCH_GAIN, Examples
 
 _BATCH, _RATE, _WEIGHT_DECAY = 128, 6e-3, 0.1
+# How much more often some examples are drawn. A camera's faults are few and subtle. Without depth,
+# refinement ends at few right poses, whereas those of a tracker or a close-up mostly are.
+_CAMERA_FAULT_WEIGHT, _BLIND_RIGHT_WEIGHT = 1.5, 2.5
 # Real errors are larger than rendered ones, so the 95% ellipsoid is made to hold more of these.
 _COVERAGE = 0.98
 
@@ -21,11 +24,15 @@ class VerifierTask:
     def __init__(self, examples: Examples, samples: int) -> None:
         torch.manual_seed(0)
         self.network, self.steps = VerifierNet(), max(samples // _BATCH, 1)
-        self._examples = examples
+        self._examples, outcomes = examples, examples.outcomes
+        is_blind = examples.patches[:, PLANES, 0, 0] == 0
+        weights = np.where(outcomes >= Outcome.RESIZED, _CAMERA_FAULT_WEIGHT, 1.0)
+        weights[is_blind & (outcomes == Outcome.RIGHT)] = _BLIND_RIGHT_WEIGHT
+        self._shares = np.cumsum(weights) / weights.sum()
 
     def batch(self, step: int) -> dict[str, np.ndarray]:
         rng = np.random.default_rng([14, step])
-        rows = rng.integers(len(self._examples.outcomes), size=_BATCH)
+        rows = np.searchsorted(self._shares[:-1], rng.random(_BATCH))
         batch = {name: column[rows] for name, column in self._examples._asdict().items()}
         for axis in 2, 3:
             mirrored = rng.random(_BATCH) < 0.5

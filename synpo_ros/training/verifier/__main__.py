@@ -1,0 +1,9 @@
+"""`python -m synpo_ros.training.verifier models/verifier.onnx` rebuilds the shipped verifier."""
+
+import sys
+
+from synpo_ros.files import NETWORK, check_outputs, write_atomically
+from synpo_ros.training.verifier.rebuild import train_verifier
+
+check_outputs([(sys.argv[1], NETWORK)])
+write_atomically(sys.argv[1], train_verifier().onnx)
