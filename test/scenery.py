@@ -5,15 +5,20 @@ from functools import cache
 
 import numpy as np
 
-from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.symmetry.search import find_symmetry
 from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
+from synpo_ros.networks.model import Model
 from synpo_ros.networks.model_file import load_model
 from synpo_ros.rendering.scene import Body, Lighting, Material, Scene, Shape, render
 from synpo_ros.resources import shipped_file
+from synpo_ros.settings import TrainSettings
 from synpo_ros.synthesis.frames import plain_camera
 from synpo_ros.synthesis.scenes import look_at
 from synpo_ros.synthesis.sensor import sense_depth
+from synpo_ros.synthesis.shapes.solids import cuboid
 from synpo_ros.synthesis.textures import random_texture
+from synpo_ros.training.regions.labels import RegionLabels
+from synpo_ros.training.surface_arrays import surface_arrays
 
 CAMERA = plain_camera()
 
@@ -24,10 +29,15 @@ def demo_model():
 
 
 def box(x, y, z):
-    corners = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
-    quads = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
-    faces = [face for a, b, c, d in quads for face in ((a, b, c), (a, c, d))]
-    return Mesh(corners * (x, y, z), np.array(faces, np.int32))
+    half = np.array([x, y, z]) / 2
+    return cuboid(-half, half)
+
+
+def untrained(mesh):
+    """A model of the mesh with another object's network, which refinement does not use."""
+    demo, symmetry = demo_model(), find_symmetry(mesh)
+    arrays = demo.arrays | surface_arrays(mesh) | RegionLabels(mesh, symmetry).table.to_arrays()
+    return Model("part", mesh, symmetry, TrainSettings(), demo.networks, arrays)
 
 
 def standing(mesh, x=0.0, y=0.0, turn=0.6, lift=0.0):

@@ -134,6 +134,16 @@ def test_cad_paint_decides_only_between_models_of_one_shape(frame):
         assert (found.name, found.score > 0.9) == (name, True)
 
 
+def test_paint_that_lies_between_two_variants_names_neither(frame):
+    yellow, orange = (
+        replace(demo_model(), name=name, info={"paint": paint})
+        for name, paint in (("yellow", [255, 255, 0]), ("orange", [255, 128, 0]))
+    )
+    golden = (frame[0] * (1, 1.4, 1.1)).clip(0, 255).astype(np.uint8)
+    assert len(Estimator([orange]).estimate(golden, CAMERA, frame[1])) == 1
+    assert Estimator([yellow, orange]).estimate(golden, CAMERA, frame[1]) == []
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_refinement_converges(estimator, frame, seed):
     rng = np.random.default_rng(seed)

@@ -6,38 +6,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import trimesh
-from scenery import CAMERA, box, photo, standing, viewpoint
-from synpo_ros.estimation.verify.scoring import prior_weights
+from scenery import CAMERA, box, photo, standing, untrained, viewpoint
 
 from synpo_ros import Estimator, Tracker
 from synpo_ros.estimation.common.frame import Frame
-from synpo_ros.estimation.estimator import describe
-from synpo_ros.estimation.hypothesis_groups import HypothesisGroup
+from synpo_ros.estimation.hypothesis_groups import group_hypotheses
 from synpo_ros.evaluation.pose_errors import nudge, pose_error
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry.group import about_point
-from synpo_ros.geometry.symmetry.search import find_symmetry
 from synpo_ros.geometry.transforms import (
     make_pose,
     rotation_angle,
     rotation_from_vector,
     transform_points,
 )
-from synpo_ros.networks.model import Model
-from synpo_ros.networks.model_file import load_model
-from synpo_ros.resources import shipped_file
-from synpo_ros.settings import TrainSettings
 from synpo_ros.synthesis.sensor import sense_depth
-from synpo_ros.training.regions.labels import RegionLabels
-from synpo_ros.training.surface_arrays import surface_arrays
-
-
-def untrained(mesh):
-    """A model of the mesh with another object's network, which refinement does not use."""
-    demo, symmetry = load_model(shipped_file("models/demo.synpo")), find_symmetry(mesh)
-    arrays = demo.arrays | surface_arrays(mesh) | RegionLabels(mesh, symmetry).table.to_arrays()
-    arrays["score_weights"] = prior_weights()
-    return Model("part", mesh, symmetry, TrainSettings(), demo.networks, arrays)
 
 
 def test_one_flat_face_leaves_three_directions_free():
@@ -94,25 +77,51 @@ def test_a_still_symmetric_part_neither_flips_nor_spins(round_part):
     assert (axis @ found.covariance[3:, 3:] @ axis > 1) == round_part
 
 
-def test_doubt_about_a_printed_can_s_spin_goes_into_the_covariance():
+def printed_can(plain=False):
+    """Off the origin, with a dark top and, unless it is plain, coloured fields around it."""
     can = trimesh.creation.cylinder(0.03, 0.08, sections=64).subdivide().subdivide()
-    label = np.where(can.vertices[:, :1] > 0.02, 120, 255) * np.ones((1, 3))
-    label[can.vertices[:, 2] > 0.03] = 30
-    mesh = Mesh(can.vertices + (0.2, 0, 0), can.faces.astype(np.int32), label.astype(np.uint8))
-    estimator, truth = Estimator(untrained(mesh)), viewpoint() @ standing(mesh)
-    obj, (rgb, depth) = estimator.for_object("part"), photo([(mesh, standing(mesh))], noise=0)
-    assert obj.spin.centre[:2] == pytest.approx([0.2, 0], abs=1e-3)
-    frame = Frame(rgb, CAMERA, depth, estimator.settings)
+    x, y, z = can.vertices.T
+    fields = (np.arctan2(y, x) / np.pi * 4 + 4).astype(int) % 8 + 8 * (z > 0)
+    label = np.random.default_rng(0).integers(30, 255, (16, 3))[fields]
+    label = np.where(x[:, None] > 0.02, 120, [255] * 3) if plain else label
+    label[z > 0.03] = 30
+    return Mesh(can.vertices + (0.2, 0, 0), can.faces.astype(np.int32), label.astype(np.uint8))
 
-    def against(turn):
-        rival = truth @ about_point(rotation_from_vector(turn), mesh.centre)
+
+def spun(mesh, pose, angle):
+    return pose @ about_point(rotation_from_vector([0, 0, angle]), mesh.centre)
+
+
+def test_a_tracked_can_is_held_at_the_turn_that_its_print_shows():
+    can = printed_can()
+    tracker, truth = Tracker(Estimator(untrained(can))), viewpoint() @ standing(can)
+    rgb, depth = photo([(can, standing(can))], noise=0)
+    for index in range(50):
+        start = None if index else [("part", spun(can, truth, 0.4))]
+        (found,) = tracker.update(rgb, CAMERA, depth, index / 30, start_poses=start)
+        assert np.degrees(rotation_angle(found.pose, truth)) < 5
+    assert truth[:3, 2] @ found.covariance[3:, 3:] @ truth[:3, 2] < 0.05
+
+
+def test_doubt_about_a_printed_can_s_spin_goes_into_the_covariance():
+    can = printed_can(plain=True)
+    on_table = standing(can, turn=np.pi / 2)  # its only mark faces away
+    estimator, truth = Estimator(untrained(can)), viewpoint() @ on_table
+    rgb, depth = photo([(can, on_table)], noise=0)
+    found = estimator.refine("part", spun(can, truth, 0.2), rgb, CAMERA, depth)
+    assert found.score > 0.8
+    assert truth[:3, 2] @ found.covariance[3:, 3:] @ truth[:3, 2] > 0.15
+
+    obj, frame = estimator.for_object("part"), Frame(rgb, CAMERA, depth, estimator.settings)
+    assert obj.spin.symmetry.centre[:2] == pytest.approx([0.2, 0], abs=1e-3)
+
+    def score_against(turn):
+        rival = truth @ about_point(rotation_from_vector(turn), can.centre)
         tied = [replace(obj.refine(frame, pose), log_odds=5.0) for pose in (truth, rival)]
-        return describe(frame, HypothesisGroup(tied))
+        return group_hypotheses(frame, tied)[0].score
 
-    spun, axis = against([0, 0, 2.0]), truth[:3, 2]
-    assert spun.score > 0.9
-    assert axis @ spun.covariance[3:, 3:] @ axis > 2
-    assert against([math.pi, 0, 0]).score < 0.5
+    assert score_against([0, 0, 2.0]) > 0.9
+    assert score_against([math.pi, 0, 0]) < 0.5
 
 
 def test_colour_that_is_off_the_depth_hardly_moves_the_pose():

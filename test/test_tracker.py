@@ -1,11 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scenery import CAMERA, box, demo_model, photo, standing, viewpoint
-from synpo_ros.estimation.verify.scoring import MEANS
 
 from synpo_ros import Estimator, SynpoError, Tracker
 from synpo_ros.evaluation.pose_errors import pose_error
 from synpo_ros.geometry.transforms import invert, make_pose, rotation_from_vector
+from synpo_ros.rendering.raster import render_depth
 
 PART = demo_model().mesh
 
@@ -98,11 +100,31 @@ def test_a_bad_frame_changes_nothing(tracker):
     assert see(tracker, 1, [standing(PART)])[0].id == 0
 
 
-def test_a_track_ends_once_the_network_keeps_disowning_it(tracker):
-    see(tracker, 0, [standing(PART)])
-    tracker.estimator.for_object("demo").weights[
-        MEANS.index({"colour", "depth", "labels"}), 0
-    ] = -30
-    counts = [len(see(tracker, index, [standing(PART)])) for index in range(1, 20)]
-    assert counts[:12] == [1] * 12
-    assert counts[-2:] == [0, 0]
+def test_a_raised_min_score_holds_for_a_tracked_part(tracker):
+    (found,) = see(tracker, 0, [standing(PART)])
+    estimator = tracker.estimator
+    estimator.settings = replace(estimator.settings, min_score=1 - (1 - found.score) / 10)
+    assert [see(tracker, index, [standing(PART)]) for index in range(1, 4)] == [[]] * 3
+
+
+@pytest.mark.parametrize("side", range(4))
+def test_a_board_that_slides_over_the_part_does_not_drag_it(tracker, side):
+    rgb, depth = photo([(PART, standing(PART))], noise=0)
+    rows, columns = np.indices(depth.shape)
+    along = (columns, rows, -columns, -rows)[side]
+    on_part = along[render_depth(PART, viewpoint() @ standing(PART), CAMERA) > 0]
+    counts = []
+    for index, share in enumerate([*np.linspace(0, 0.9, 16), 0.9, 0.9, 0]):
+        board = along < np.quantile(on_part, share)
+        covered = np.where(board[..., None], np.uint8(140), rgb), np.where(board, 0.4, depth)
+        found = tracker.update(covered[0], CAMERA, covered[1], index / 30)
+        assert all(millimetres_off(each, standing(PART)) < 5 for each in found)
+        counts.append(len(found))
+    assert (counts[:5], counts[-3:]) == ([1] * 5, [0, 0, 1])
+
+
+def test_a_start_pose_that_is_lost_without_depth_just_gives_no_poses(tracker):
+    start = {"demo": viewpoint() @ standing(PART)}
+    assert tracker.update(photo([(PART, standing(PART))])[0], CAMERA, None, 0.0, None, start)
+    empty = photo([])[0]
+    assert [tracker.update(empty, CAMERA, None, stamp) for stamp in (0.5, 2.0, 4.0)] == [[]] * 3

@@ -25,7 +25,7 @@ def test_a_briefly_trained_model_finds_its_brick(tmp_path):
     assert run.returncode == 0, run.stderr
     assert "Symmetry: 4 orientations" in run.stdout
     assert "Self-test" in run.stdout
-    assert "--symmetry" not in run.stdout
+    assert "--symmetry" not in run.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["brick.synpo", "mesh.ply"]
     estimator = Estimator([output])
     rgb, depth = photo([(brick, standing(brick))], noise=0)
@@ -41,7 +41,7 @@ def test_training_says_why_a_part_with_an_unnamed_symmetry_is_withheld(tmp_path)
     write_ply(tmp_path / "mesh.ply", box(0.09, 0.06, 0.035), "mm")
     options = "--units", "mm", "--samples", 8000, "--symmetry", "none"
     run = synpo("train", tmp_path / "mesh.ply", "-o", tmp_path / "brick.synpo", *options)
-    assert "withheld because the part looks the same when turned" in run.stdout
+    assert "withheld because the part looks the same when turned" in run.stderr
 
 
 @pytest.mark.parametrize("contents", [None, b"", b"ply\nformat nonsense"])

@@ -2,8 +2,8 @@
 
 import sys
 
-from synpo_ros.files import NETWORK, check_outputs, write_atomically
+from synpo_ros.files import check_writable, write_atomically
 from synpo_ros.training.verifier.rebuild import train_verifier
 
-check_outputs([(sys.argv[1], NETWORK)])
+check_writable(sys.argv[1])
 write_atomically(sys.argv[1], train_verifier().onnx)

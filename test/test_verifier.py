@@ -1,0 +1,120 @@
+"""Poses that must be withheld, and the cause that is given."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scenery import CAMERA, box, demo_model, photo, standing, untrained, viewpoint
+
+from synpo_ros import Estimator, Tracker
+from synpo_ros.estimation.explanation import explain
+from synpo_ros.evaluation.pose_errors import CHI_SQUARED_95, nudge, squared_distance
+from synpo_ros.geometry.mesh import Mesh
+from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
+from synpo_ros.geometry.zoom import pixel_rays
+from synpo_ros.synthesis.shapes.solids import loft
+
+PART = demo_model().mesh
+PLACES = [standing(PART, x, 0.05, turn) for x, turn in ((-0.13, 0.6), (0, 2.5), (0.13, 4))]
+
+
+@pytest.fixture(scope="module")
+def estimator():
+    return Estimator(demo_model())
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return photo([(PART, pose) for pose in PLACES], noise=0)
+
+
+def turned(*rings, sides=24):
+    """From (radius, z) in millimetres; a negative radius is that of a hexagon's corners."""
+    angles = np.linspace(0, 2 * np.pi, sides, endpoint=False)
+    hexagon = np.cos(np.pi / 6) / np.cos(angles % (np.pi / 3) - np.pi / 6)
+    radii = [np.full(sides, r) if r > 0 else -r * hexagon for r, _ in rings]
+    points = [
+        np.column_stack([r * np.cos(angles), r * np.sin(angles), np.full(sides, z)])
+        for r, (_, z) in zip(radii, rings)
+    ]
+    vertices, faces = loft(np.array(points) / 1000, capped=rings[0][1] != rings[-1][1])
+    return Mesh(vertices, faces.astype(np.int32))
+
+
+def test_a_sound_camera_gets_no_warning(estimator, frame):
+    assert len(estimator.estimate(frame[0], CAMERA, frame[1])) == 3
+    assert estimator.camera_warning is None
+
+
+def along_rays(depth):
+    rays = pixel_rays(np.indices(depth.shape)[::-1].reshape(2, -1).T, CAMERA)
+    return depth * np.linalg.norm(rays / rays[:, 2:], axis=1).reshape(depth.shape)
+
+
+@pytest.mark.parametrize(
+    ("fault", "named"),
+    [
+        (lambda depth: 1.1 * depth, "disagree on size"),
+        (lambda depth: 0.88 * depth, "disagree on size"),
+        (lambda depth: np.roll(depth, 18, axis=1), "aligned to colour"),
+        (lambda depth: np.roll(depth, -18, axis=0), "aligned to colour"),
+        (along_rays, "along each ray"),
+    ],
+)
+def test_a_faulty_camera_gives_no_pose_and_is_named(estimator, frame, fault, named):
+    rgb, depth = frame[0], fault(frame[1])
+    assert estimator.estimate(rgb, CAMERA, depth) == []
+    assert named in estimator.camera_warning
+    assert named in explain(estimator, rgb, CAMERA, depth).verdicts["demo"]
+    estimator.estimate(rgb, CAMERA, frame[1])
+    assert estimator.camera_warning is None
+    assert Tracker(estimator).update(rgb, CAMERA, depth, 0.0) == []
+    assert named in estimator.camera_warning
+
+
+def test_a_flat_photo_gives_no_pose(estimator, frame):
+    flat = np.full_like(frame[1], 0.52)
+    assert estimator.estimate(frame[0], CAMERA, flat) == []
+    assert estimator.refine("demo", viewpoint() @ PLACES[1], frame[0], CAMERA, flat) is None
+
+
+@pytest.mark.parametrize("factors", [(1.15,) * 3, (0.85,) * 3, (1.2, 1, 1), (1, 0.8, 1)])
+def test_a_part_of_another_size_is_not_taken_for_it(estimator, factors):
+    other = replace(PART, vertices=PART.vertices * factors)
+    rgb, depth = photo([(other, standing(other))], noise=0)
+    assert estimator.estimate(rgb, CAMERA, depth) == []
+
+
+def test_a_shorter_bolt_is_not_taken_for_it():
+    long, short = (turned((4, -length), (4, 0), (-7.5, 0), (-7.5, 5.3)) for length in (80, 70))
+    estimator, view = Estimator(untrained(long)), viewpoint(0.3, 1.3)
+    for turn in range(4):
+        lying = rotation_from_vector([0, 0, turn]) @ rotation_from_vector([np.pi / 2, 0, 0])
+        pose = make_pose(lying, (0, 0, 0.0065))
+        for bolt in long, short:
+            rgb, depth = photo([(bolt, pose)], view, noise=turn)
+            found = estimator.refine("part", view @ pose, rgb, CAMERA, depth)
+            assert (found is not None) == (bolt is long)
+
+
+def test_a_bolt_is_not_found_on_a_rim():
+    bolt, rim = turned((4, -80), (4, 0), (-7.5, 0), (-7.5, 5.3)), box(0.4, 0.008, 0.05)
+    view = viewpoint(0.3, 1.4)
+    rgb, depth = photo([(rim, standing(rim, turn=0))], view, noise=0)
+    on_rim = make_pose(rotation_from_vector([0, np.pi / 2, 0]), (0.04, 0, 0.046))
+    assert Estimator(untrained(bolt)).refine("part", view @ on_rim, rgb, CAMERA, depth) is None
+
+
+def test_a_nut_s_turn_is_right_or_its_covariance_says_so():
+    nut = turned((-9.8, -4), (-9.8, 4), (4.2, 4), (4.2, -4))
+    model, view, inside = untrained(nut), viewpoint(0.2, 1.3), []
+    estimator, truth = Estimator(model), view @ standing(nut)
+    for seed in range(12):
+        rgb, depth = photo([(nut, standing(nut))], view, noise=seed)
+        start = truth @ make_pose(rotation_from_vector([0, 0, np.radians(2.7 * seed)]), np.zeros(3))
+        start = nudge(np.random.default_rng(seed), start, nut.centre, 0.03, 0.0005)
+        if found := estimator.refine("part", start, rgb, CAMERA, depth):
+            nearest = model.symmetry.nearest(truth, found.pose)
+            inside.append(squared_distance(found, nearest, nut.centre) < CHI_SQUARED_95)
+    assert len(inside) >= 6
+    assert all(inside)
