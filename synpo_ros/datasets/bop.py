@@ -113,7 +113,7 @@ class BopDataset:
 
     def mesh(self, object_id: int) -> Mesh:
         """The object's mesh, cleaned as it is for training."""
-        from synpo_ros.geometry.mesh_files import load_mesh  # trimesh is slow to import
+        from synpo_ros.geometry.mesh_files import load_mesh  # only meshes need its libraries
 
         return load_mesh(self._models("models", "models_cad") / mesh_name(object_id), "mm")
 

@@ -1,1 +1,1 @@
-"""FrameArrays of meshes, with no OpenGL or display."""
+"""Pictures of meshes, with no OpenGL or display."""

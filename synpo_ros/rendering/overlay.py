@@ -99,7 +99,7 @@ def draw_text(
 
 
 def contact_sheet(pictures: Sequence[np.ndarray], across: int) -> np.ndarray:
-    """FrameArrays of one size in rows of at most `across`."""
+    """Pictures of one size in rows of at most `across`."""
     across = min(across, len(pictures))
     rows, (height, width) = math.ceil(len(pictures) / across), pictures[0].shape[:2]
     cells = np.full((rows * across, height + 4, width + 4, 3), 32, np.uint8)

@@ -81,7 +81,7 @@ class Scene:
 
 
 class Rendering(NamedTuple):
-    """FrameArrays of a scene. Where no body is, `body_ids` is -1 and the rest are 0.
+    """Pictures of a scene. Where no body is, `body_ids` is -1 and the rest are 0.
 
     Attributes:
         rgb: (H, W, 3) uint8.

@@ -142,7 +142,7 @@ class PoseNode(StoppableNode):
         )
         if blank and looks:
             raise SynpoError(blank)
-        warning = blank
+        warning = blank or models.estimator.camera_warning
 
         with self._lock:
             if config is not self._config or not self.running:

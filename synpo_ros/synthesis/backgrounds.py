@@ -1,4 +1,4 @@
-"""FrameArrays to put behind a render: the user's photos, or procedural ones."""
+"""Pictures to put behind a render: the user's photos, or procedural ones."""
 
 import math
 from functools import cache

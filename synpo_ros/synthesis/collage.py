@@ -1,4 +1,4 @@
-"""FrameArrays of loose things, to pile up behind a render or to lay over it."""
+"""Pictures of loose things, to pile up behind a render or to lay over it."""
 
 import math
 from functools import cache

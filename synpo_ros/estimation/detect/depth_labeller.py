@@ -78,6 +78,13 @@ def _boxes(wanted: np.ndarray, scale: float, camera: Camera) -> Iterator[tuple[i
         yield left - left % CELL, top - top % CELL, right, bottom
 
 
+def _cell_depths(depth: np.ndarray) -> np.ndarray:
+    """Each cell's reading or, since much of a metal part has none, the nearest surface around it."""
+    own = depth[::CELL, ::CELL]
+    around = cv2.erode(np.where(own > 0, own, np.float32(np.inf)), np.ones((3, 3), np.uint8))
+    return np.where(own > 0, own, np.where(np.isfinite(around), around, 0))
+
+
 class _Window(NamedTuple):
     """A box in a level, and the depth of each of its cells that suits the level, or else 0."""
 
@@ -117,7 +124,7 @@ class DepthLabeller:
             level = frame.level(index)
             far = camera.fx * diameter / _SPAN / LEVEL_RATIO**index
             near, far = far / LEVEL_RATIO, far if index else farthest_distance(diameter, camera)
-            depth = level.depth[::CELL, ::CELL]
+            depth = _cell_depths(level.depth)
             depth = depth * ((depth > near) & (depth <= far))
             scale = stride * level.camera.width / camera.width
             for box in _boxes(levels == index, scale, level.camera):
