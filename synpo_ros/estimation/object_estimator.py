@@ -11,6 +11,7 @@ from synpo_ros.estimation.common.pose_metric import SAME_POSE, PoseMetric
 from synpo_ros.estimation.common.surface import Surface
 from synpo_ros.estimation.common.view import ShownPoints
 from synpo_ros.estimation.detect.depth_labeller import DepthLabeller
+from synpo_ros.estimation.propose.bars import as_bar
 from synpo_ros.estimation.propose.proposer import Labeller, Proposer, ProposerInputs
 from synpo_ros.estimation.propose.region_solver import RegionSolver
 from synpo_ros.estimation.refine.print_spin import PrintSpin
@@ -100,7 +101,7 @@ class ObjectEstimator:
         # Only print, not shape, tells how far such a part is turned about its axis.
         spin = model.symmetry.near_spin(model.mesh) if self.surface.paint.colours.size else None
         self.spin = spin and PrintSpin(spin, self.surface.paint)
-        self.flips = self._distinct_flips()
+        self.flips, self.bar = self._distinct_flips(), as_bar(self.surface)
         self.labeller = self._make_labeller(settings) if model.settings.needs_detector else None
         inputs = ProposerInputs(model, settings, self.surface, self.pose_metric, self.labeller)
         self.proposer: Proposer = load(METHODS[model.settings.method].proposer)(inputs)

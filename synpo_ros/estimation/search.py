@@ -10,6 +10,8 @@ from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.common.pose_metric import SAME_POSE
 from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator, likeliest
 from synpo_ros.estimation.refine.print_spin import moved_on_mesh
+from synpo_ros.estimation.refine.refinement import COARSE_STAGES_OF_BARS, Fit, refine
+from synpo_ros.estimation.refine.sliding import slid_poses
 from synpo_ros.estimation.verify.depth_check import check_depth
 from synpo_ros.geometry.symmetry.group import about_point
 from synpo_ros.geometry.transforms import invert, rotation_from_vector
@@ -23,6 +25,7 @@ _FLIPS_VERIFIED, _FLIPS_REFINED, _FLIP_MARGIN = 6, 3, 5.0
 _ROLLS, _ROLL_ROUNDS = (-0.6, 0.6), 2  # the first in radians
 # These bound the time that a cluttered frame can take.
 _PROPOSALS_PER_INSTANCE, _SPARE_PROPOSALS = 3, 8
+_SURE_OBJECTNESS = 0.8
 _RECENT = 8  # a new pose is compared with this many earlier ones, to skip refining a repeat
 
 
@@ -55,6 +58,7 @@ class Search:
         known: Sequence[Candidate] = (),
     ) -> None:
         self.obj, self.frame, self.cells, self._known = obj, obj.input_frame(frame), cells, known
+        self._bar = obj.bar if self.frame.has_depth else None
         self._explained = [each.fit.pose for each in known]
 
     def propose(self) -> Iterator[list[np.ndarray]]:
@@ -65,7 +69,8 @@ class Search:
     def refine(self, proposals: Iterable[list[np.ndarray]]) -> list[Candidate]:
         """Refine and verify proposals until several in a row fail. Wrong poses are returned too."""
         found = [flipped for each in self._known for flipped in self._try_flips(each, [each])]
-        failures = 0
+        # Each instance that the detector is sure of earns a try, and each that is found one more.
+        failures, patience = 0, self.obj.proposer.patience + self._instances_seen()
         for starts in proposals:
             group = self._try_starts(starts, found[-_RECENT:])
             found += group
@@ -74,19 +79,32 @@ class Search:
                 failures = 0
             elif not group or best.log_odds < _PROMISING:
                 failures += 1
-            # Each instance that is found earns one more try.
-            if failures >= self.obj.proposer.patience + len(self._explained):
+            if failures >= patience + len(self._explained):
                 break
         return found
+
+    def _instances_seen(self) -> int:
+        """How many usual silhouettes the sure cells cover, besides the known instances."""
+        if self.cells is None:
+            return 0
+        area = self.cells.areas @ (self.cells.objectness > _SURE_OBJECTNESS)
+        return max(int(area / self.obj.surface.usual_area) - len(self._known), 0)
 
     def _try_starts(self, starts: list[np.ndarray], others: list[Candidate]) -> list[Candidate]:
         """The poses that one likely instance leads to, and their flips."""
         group: list[Candidate] = []
+        if self._bar and starts:
+            arrays, surface, aligned = (
+                self.frame.arrays,
+                self.obj.surface,
+                self._refine_coarse(starts[0]),
+            )
+            starts = slid_poses(arrays, surface, self._bar, aligned.pose) + starts[1:]
         for start in starts:
             if all(candidate.log_odds < _SURE for candidate in group):
                 group += self._refine_start(start, group + others)
         rolled: list[Candidate] = []
-        while group and self.frame.has_depth and len(rolled) < _ROLL_ROUNDS:
+        while group and self.frame.has_depth and not self._bar and len(rolled) < _ROLL_ROUNDS:
             best = likeliest(group)
             if best in rolled or not _PROMISING < best.log_odds < _SURE / 2:
                 break
@@ -106,18 +124,23 @@ class Search:
     def _refine_start(self, start: np.ndarray, others: list[Candidate]) -> list[Candidate]:
         """Refine a start, unless it turns out to be one of the `others`."""
         obj, frame, cells = self.obj, self.frame, self.cells
-        fit = obj.refine_coarse(frame, start, cells)
+        fit = self._refine_coarse(start)
         if any(obj.distance_up_to_spin(fit.pose, each.fit.pose) < SAME_POSE / 4 for each in others):
             return []
         if not check_depth(frame.arrays, fit.view, fit.pose, obj.diameter).is_hopeless:
             fit = obj.refine_fine(frame, fit.pose, cells)
         (found,) = obj.verify(frame, [fit])
         if _PROMISING < found.log_odds < _SURE / 2:  # it may not have arrived yet
-            again = obj.refine_coarse(frame, fit.pose, cells).pose
+            again = self._refine_coarse(fit.pose).pose
             if obj.distance_up_to_spin(again, fit.pose) > SAME_POSE / 8:
                 fits = [obj.refine_fine(frame, again, cells)]
                 found = likeliest([found, *obj.verify(frame, fits)])
         return [found]
+
+    def _refine_coarse(self, start: np.ndarray) -> Fit:
+        if self._bar:
+            return refine(self.frame.arrays, self.obj.surface, start, COARSE_STAGES_OF_BARS)
+        return self.obj.refine_coarse(self.frame, start, self.cells)
 
     def _likely_flips(self, best: Candidate) -> list[np.ndarray]:
         """The near-symmetric poses that score well enough before they are refined."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from synpo_ros.geometry.vectors import Triple, cross, dot, minus, row, unit
+from synpo_ros.geometry.vectors import Triple, cross, dot, length, minus, row, times, unit
 from synpo_ros.jit import helper
 
 
@@ -12,7 +12,10 @@ from synpo_ros.jit import helper
 def _axes(corners: np.ndarray) -> tuple[Triple, Triple, Triple]:
     """An orthonormal frame that moves with a triangle."""
     x = unit(minus(row(corners, 1), row(corners, 0)))
-    z = unit(cross(x, minus(row(corners, 2), row(corners, 0))))
+    # Corners in line leave the turn about that line open. A slight skew picks one, or the frame
+    # would collapse.
+    third = minus(row(corners, 2), row(corners, 0))
+    z = unit(cross(x, minus(third, times((0.31, 0.53, 0.79), 1e-7 * length(third)))))
     return x, cross(z, x), z
 
 

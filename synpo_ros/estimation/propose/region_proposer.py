@@ -7,6 +7,7 @@ import numpy as np
 from synpo_ros.estimation.common.cells import Cells
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.detect.colour_labeller import ColourLabeller
+from synpo_ros.estimation.propose.bars import Bar, as_bar, lay_bar
 from synpo_ros.estimation.propose.close_up_proposer import CloseUpProposer
 from synpo_ros.estimation.propose.proposer import Proposer, ProposerInputs
 from synpo_ros.estimation.propose.region_solver import MIN_OBJECTNESS, RegionSolver
@@ -18,6 +19,7 @@ from synpo_ros.jit import kernel
 _SEED_RADIUS, _REACH = 0.25, 0.8
 # A pose explains a cell if the network gives the pose's region there at least this chance.
 _EXPLAINED_CHANCE = 0.002
+_ROUND_TURNS = 6  # with this many symmetries, refinement finds a bar's roll from any start
 _DENSITY_SAMPLES = 400  # the cost of the density would otherwise be quadratic
 
 
@@ -35,13 +37,13 @@ def _density(points: np.ndarray, weights: np.ndarray, diameter: float) -> np.nda
 class RegionProposer:
     patience = 3
 
-    def __init__(self, solver: RegionSolver) -> None:
-        self._solver = solver
+    def __init__(self, solver: RegionSolver, bar: Bar | None, is_round: bool) -> None:
+        self._solver, self._bar, self._is_round = solver, bar, is_round
 
     def candidates(
         self, frame: Frame, cells: Cells | None, explained: Sequence[np.ndarray] = ()
     ) -> Iterator[list[np.ndarray]]:
-        """Run RANSAC where sure cells are densest, until too few are left to start a pose."""
+        """Propose where sure cells are densest, until too few are left to start a pose."""
         assert cells is not None
         solver, sureness = self._solver, cells.sureness
         worth = sureness * cells.areas
@@ -57,9 +59,15 @@ class RegionProposer:
             gaps = np.linalg.norm(cells.points[among] - seed, axis=1) / solver.diameter
             within = np.flatnonzero(gaps < _REACH)
             nearby, used = among[within[np.argsort(gaps[within])]], gaps < _SEED_RADIUS
+            near_seed = int(used.sum())
             if worth[nearby].sum() <= solver.least_support:
                 used = gaps < _REACH / 2
-            elif starts := solver.solve(cells, nearby, int(used.sum())):
+            elif self._bar:
+                laid = lay_bar(frame.arrays, self._bar, seed, solver.diameter)
+                used = (solver.match(cells, laid)[among] >= 0) & used | (gaps < _SEED_RADIUS / 3)
+                # Only the labels can tell how a bar that is not round is rolled.
+                yield [laid, *([] if self._is_round else solver.solve(cells, nearby, near_seed))]
+            elif starts := solver.solve(cells, nearby, near_seed):
                 matched = solver.match(cells, starts[0])[among] > _EXPLAINED_CHANCE
                 used = matched | (gaps < _SEED_RADIUS / 3)
                 yield starts
@@ -72,4 +80,5 @@ def make_proposer(inputs: ProposerInputs) -> Proposer:
     solver = RegionSolver(inputs.model, inputs.surface, inputs.pose_metric)
     if isinstance(inputs.labeller, ColourLabeller):
         return CloseUpProposer(solver, inputs.labeller)
-    return RegionProposer(solver)
+    is_round = len(inputs.model.symmetry.transforms()) >= _ROUND_TURNS
+    return RegionProposer(solver, as_bar(inputs.surface), is_round)
