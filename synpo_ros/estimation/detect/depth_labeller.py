@@ -79,7 +79,7 @@ def _boxes(wanted: np.ndarray, scale: float, camera: Camera) -> Iterator[tuple[i
 
 
 def _cell_depths(depth: np.ndarray) -> np.ndarray:
-    """Each cell's reading or, since much of a metal part has none, the nearest surface around it."""
+    """Each cell's reading or, since much of a metal part has none, the nearest one around it."""
     own = depth[::CELL, ::CELL]
     around = cv2.erode(np.where(own > 0, own, np.float32(np.inf)), np.ones((3, 3), np.uint8))
     return np.where(own > 0, own, np.where(np.isfinite(around), around, 0))
