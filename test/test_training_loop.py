@@ -18,6 +18,7 @@ from synpo_ros.training.checkpoint import Checkpoint
 from synpo_ros.training.loop import REUSE_STRIDE, fit, warm_then_decay
 from synpo_ros.training.muon import muon_optimisers, orthogonalise
 from synpo_ros.training.regions.tile_batches import TileBatches
+from synpo_ros.training.shared_cache import shared_cache
 
 
 class EdgeTask:
@@ -83,6 +84,15 @@ def test_each_tile_is_rendered_once_with_any_number_of_workers(workers):
     task.batch = lambda step: tiles(step) | EdgeTask.batch(task, step)
     fit(task, "cpu", workers=workers)
     assert renders.value == 36 + 2 * REUSE_STRIDE
+
+
+def test_a_shared_cache_serves_other_processes_and_only_the_item_asked_for():
+    maker = shared_cache(lambda number: (number, os.getpid()), 4, 100)
+    worker = multiprocessing.get_context("fork").Process(target=lambda: [*map(maker, range(6))])
+    worker.start()
+    worker.join()
+    assert [maker(number) for number in range(2, 6)] == [(n, worker.pid) for n in range(2, 6)]
+    assert maker(0) == (0, os.getpid())
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(tmp_path):

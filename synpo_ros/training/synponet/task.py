@@ -21,13 +21,15 @@ from synpo_ros.synthesis.synponet_images import augment, random_look
 from synpo_ros.synthesis.views import frame_view, middle_rotation, render_over, zoomed_view
 from synpo_ros.training.loop import warm_then_decay
 from synpo_ros.training.muon import muon_optimisers
+from synpo_ros.training.shared_cache import shared_cache
 
 ROTATION_WEIGHT = 30.0
 HEAD_WEIGHTS = 10.0, 10.0, 40.0
 # The paper gives no unit of length. A radian moves a surface by about 30 hundredths of the
 # diameter, so that is the unit in which its weight of 30 balances the two terms.
 _POSITION_UNITS = 100.0
-_CACHE_BYTES = 200 * 2**20
+_CACHE_BYTES = 400 * 2**20
+_POSE_BYTES = 4096  # room for the zoom and pose of a cached picture
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,10 @@ class SynpoNetTask:
         self.subject = Subject(mesh, settings.upright)
         self.backgrounds = Backgrounds(settings.backgrounds, variant.side, variant.side)
         self.coder = PoseCoder(variant, mesh, symmetry, middle_rotation(self.subject))
-        fits = schedule.pictures * 3 * variant.side**2 <= _CACHE_BYTES
-        self._kept_picture = lru_cache(schedule.pictures if fits else 0)(self.picture)
+        # Workers may be on either side of a change of set, so two sets are kept.
+        slots, size = 2 * schedule.pictures, 3 * variant.side**2 + _POSE_BYTES
+        fits = slots * size <= _CACHE_BYTES
+        self._kept_picture = shared_cache(self.picture, slots, size) if fits else self.picture
         torch.manual_seed(settings.seed)
         self.network = SynpoNet(
             variant.side,
