@@ -30,9 +30,9 @@ lint: .venv/development
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
-# The nodes under test are the ones that colcon installs. .venv trains their model.
-test-ros: $(ROSENV)/runtime .venv/development
-	export SYNPO_TRAINING_PYTHON="$(CURDIR)/.venv/bin/python"; $(IN_WORKSPACE) pytest test/ros $(ARGS)
+# The nodes under test are the ones that colcon installs.
+test-ros: $(ROSENV)/runtime
+	$(IN_WORKSPACE) pytest test/ros $(ARGS)
 
 soak: $(ROSENV)/runtime
 	$(IN_WORKSPACE) $(ROSENV)/install/synpo_ros/lib/synpo_ros/soak $(ARGS)

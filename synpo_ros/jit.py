@@ -40,10 +40,18 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
-        self._sources = _digest(function.__module__)
+        self._cache_file._source_stamp = _digest(function.__module__)
 
-    def _index_key(self, sig: object, codegen: object) -> tuple[object, bytes]:
-        return super()._index_key(sig, codegen), self._sources
+    def load_overload(self, sig: object, target_context: object) -> object:
+        try:
+            return super().load_overload(sig, target_context)
+        except (AttributeError, ImportError):  # the index names a class that has since moved
+            self.flush()
+            return None
+
+    def save_overload(self, sig: object, data: object) -> None:
+        with suppress(OSError):  # a full disk only costs the next process its compile time
+            super().save_overload(sig, data)
 
 
 def kernel(function: Function) -> Function:

@@ -94,12 +94,10 @@ class Search:
         """The poses that one likely instance leads to, and their flips."""
         group: list[Candidate] = []
         if self._bar and starts:
-            arrays, surface, aligned = (
-                self.frame.arrays,
-                self.obj.surface,
-                self._refine_coarse(starts[0]),
+            aligned = self._refine_coarse(starts[0]).pose
+            starts = (
+                slid_poses(self.frame.arrays, self.obj.surface, self._bar, aligned) + starts[1:]
             )
-            starts = slid_poses(arrays, surface, self._bar, aligned.pose) + starts[1:]
         for start in starts:
             if all(candidate.log_odds < _SURE for candidate in group):
                 group += self._refine_start(start, group + others)
