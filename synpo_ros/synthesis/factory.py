@@ -31,7 +31,7 @@ def bin_mesh(rng: np.random.Generator, walls: np.ndarray) -> Mesh:
             start[2] = height - lip
             end[axis] += lip if side else -lip
             boxes.append(cuboid(start, end + (0, 0, 0.01)))
-    for x in np.linspace(*walls[:, 0], ribs + 2)[1:-1]:
+    for x in np.linspace(walls[0, 0], walls[1, 0], ribs + 2)[1:-1]:
         boxes.append(cuboid([x - rib, low[1], 0], [x + rib, high[1], 1.5 * rib]))
         boxes += [cuboid([x - rib, y - rib, 0], [x + rib, y + rib, height]) for y in walls[:, 1]]
     return merged(boxes)

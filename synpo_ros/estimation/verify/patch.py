@@ -70,7 +70,7 @@ def _fill_rendered(out: np.ndarray, rendered: Rendered, distance: float, unit: f
 @kernel
 def _fill_depth(
     out: np.ndarray, rendered: Rendered, measured: Measured, scales: tuple[float, float, float]
-) -> tuple[float, ...]:
+) -> tuple[np.float32, ...]:
     """Returns the silhouette's shares that are confirmed, covered, seen through and without a
     reading, and the mean residual of the confirmed."""
     distance, unit, tolerance = _F(scales[0]), _F(scales[1]), _F(scales[2])
@@ -158,7 +158,7 @@ def _compare_colours(out: np.ndarray, rendered: Rendered, measured: Measured) ->
     count = shown.sum() + 1.0
     correlation = shared / math.sqrt((own + 0.003 * count) * (observed + 0.003 * count))
     hues = float(abs(expected[1] - seen[1])), float(abs(expected[2] - seen[2]))
-    return correlation, math.sqrt(own / count), hues[0], hues[1]
+    return float(correlation), math.sqrt(own / count), hues[0], hues[1]
 
 
 @kernel

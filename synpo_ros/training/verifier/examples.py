@@ -11,6 +11,7 @@ from synpo_ros.estimation.refine.refinement import (
     COARSE_STAGES_WITHOUT_DEPTH,
     FINE_STAGES,
     Fit,
+    Stage,
     refine,
 )
 from synpo_ros.estimation.verify.depth_check import check_depth
@@ -59,7 +60,7 @@ def _starts(rng: np.random.Generator, part: Part, tile: Tile) -> Iterator[np.nda
     """The true poses of a few copies that show, mistakes about them, and poses on clutter."""
     shown = np.bincount(tile.copies[tile.copies >= 0], minlength=len(tile.poses)) ** 2.0
     shown *= shown > (0.12 * part.surface.usual_area * tile.aim[2] ** 2) ** 2
-    count = min(np.count_nonzero(shown), _COPIES)
+    count = min(int(np.count_nonzero(shown)), _COPIES)
     for copy in rng.choice(len(shown), count, False, shown / shown.sum()) if count else ():
         yield tile.poses[copy]
         if rng.random() < _MISTAKEN:
@@ -72,6 +73,7 @@ def _starts(rng: np.random.Generator, part: Part, tile: Tile) -> Iterator[np.nda
 def _fits(rng: np.random.Generator, part: Part, shot: Shot) -> Iterator[Fit]:
     """Refined poses that the cheap check lets through to the verifier."""
     with_depth = shot.arrays.has_depth
+    coarse: tuple[Stage, ...]
     for start in _starts(rng, part, shot.tile):
         reach, coarse = (1, COARSE_STAGES) if with_depth else (0.35, COARSE_STAGES_WITHOUT_DEPTH)
         if rng.random() < _TRACKED:
@@ -117,8 +119,9 @@ def _shot_examples(
 
 
 def shape_examples(number: int) -> Examples:
-    """About 140 examples of the catalogue's shape of that number; always the same ones."""
-    rng, part, rows = np.random.default_rng([13, number]), Part(number), []
+    """About 125 examples of the catalogue's shape of that number; always the same ones."""
+    rng, part = np.random.default_rng([13, number]), Part(number)
+    rows: list[tuple[np.ndarray, int, float, float, float]] = []
     true_parts = [part.true_part(rng) for _ in range(3)]
     for scene in range(_SCENES):
         real = part.look_alike(rng) if rng.random() < _LOOK_ALIKES else true_parts[scene % 3]

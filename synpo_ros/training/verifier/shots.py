@@ -70,7 +70,7 @@ def _stained(rng: np.random.Generator, tile: Tile) -> Tile:
 def _flattened(rng: np.random.Generator, tile: Tile) -> np.ndarray:
     rows, columns = np.indices(tile.depth.shape, np.float32) - tile.aim[1::-1, None, None]
     slopes, seen = rng.normal(0, 0.2, 2) / tile.aim[2], tile.depth[tile.copies >= 0]
-    return np.float32(np.median(seen) + slopes[0] * rows + slopes[1] * columns)
+    return (np.median(seen) + slopes[0] * rows + slopes[1] * columns).astype(np.float32)
 
 
 def _misshapen(rng: np.random.Generator, tile: Tile) -> np.ndarray:
