@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scenery import CAMERA, box, demo_model, photo, standing, viewpoint
 
-from synpo_ros import Camera, Estimator, SynpoError
+from synpo_ros import Camera, Estimator, SynpoError, Tracker
 from synpo_ros.evaluation.pose_errors import nudge, pose_error
 from synpo_ros.geometry.camera import intrinsic_matrix
 from synpo_ros.geometry.mesh import Mesh
@@ -141,7 +141,10 @@ def test_paint_that_lies_between_two_variants_names_neither(frame):
     )
     golden = (frame[0] * (1, 1.4, 1.1)).clip(0, 255).astype(np.uint8)
     assert len(Estimator([orange]).estimate(golden, CAMERA, frame[1])) == 1
-    assert Estimator([yellow, orange]).estimate(golden, CAMERA, frame[1]) == []
+    both = Estimator([yellow, orange])
+    assert both.estimate(golden, CAMERA, frame[1]) == []
+    tracker = Tracker(both)
+    assert [tracker.update(golden, CAMERA, frame[1], index / 30) for index in range(4)] == [[]] * 4
 
 
 @pytest.mark.parametrize("seed", range(5))

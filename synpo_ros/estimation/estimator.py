@@ -12,10 +12,9 @@ from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.colour_estimator import ColourEstimator
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.detection import Detection
-from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, group_hypotheses
+from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, camera_warning, group_hypotheses
 from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator
 from synpo_ros.estimation.search import Search
-from synpo_ros.estimation.verify.camera_check import RANGE_WARNING
 from synpo_ros.files import PathLike
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import checked_pose, make_pose, rotation_from_vector
@@ -88,7 +87,7 @@ class Estimator:
         frame = Frame(rgb, camera, depth, self.settings)  # Filter, on demand.
         groups = self.search(frame, names)  # Detect, propose and refine.
         accepted = [group for group in groups if not rejection(frame, group)]  # Verify.
-        self.camera_warning = camera_warning(frame, groups, accepted)
+        self.camera_warning = camera_warning(groups)
         return most_pickable([describe(frame, group) for group in accepted], self.settings)
 
     def search(self, frame: Frame, names: Collection[str] | None = None) -> list[HypothesisGroup]:
@@ -116,6 +115,7 @@ class Estimator:
         obj, pose = self.for_object(name), checked_pose(pose, "pose")
         frame = Frame(rgb, camera, depth, self.settings)
         group = HypothesisGroup([obj.refine(frame, pose)])
+        self.camera_warning = camera_warning([group])
         return None if rejection(frame, group) else describe(frame, group, pose)
 
     def for_object(self, name: str) -> ObjectEstimator:
@@ -125,23 +125,10 @@ class Estimator:
         return self._objects[name]
 
 
-def _camera_fault(frame: Frame, group: HypothesisGroup) -> str | None:
-    winner = group.winner
-    return RANGE_WARNING if winner.has_depth and frame.holds_range else winner.camera_fault
-
-
-def camera_warning(
-    frame: Frame, groups: list[HypothesisGroup], accepted: list[HypothesisGroup]
-) -> str | None:
-    """The camera's fault, if more objects point to one than were found without it."""
-    faults = [fault for group in groups if (fault := _camera_fault(frame, group))]
-    return faults[0] if len(faults) > len(accepted) else None
-
-
 def rejection(frame: Frame, group: HypothesisGroup) -> str | None:
     """Why the group's winner is withheld, or None if it is not."""
-    if fault := _camera_fault(frame, group):
-        return fault
+    if group.winner.camera_fault:
+        return group.winner.camera_fault
     score = group.score
     if score < frame.settings.min_score or score == 0:
         return group.weakness()

@@ -89,7 +89,8 @@ def _verdict(
 ) -> str:
     hint = f"; {depth_scale_hint(frame.depth)}" if frame.depth.any() else ""
     if best is not None:
-        hint *= best.winner.log_odds < _PLAUSIBLE and not best.winner.camera_fault
+        if best.winner.log_odds > _PLAUSIBLE or best.winner.camera_fault:
+            hint = ""
         place = ", ".join(f"{value:.3f}" for value in best.winner.centre)
         return (
             f"the best rejected pose, centred at ({place}) m, scores {best.score:.2f} "

@@ -1,6 +1,7 @@
 """Groups the poses that claim the same pixels, and scores each group's best against the rest."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from synpo_ros.networks.verifier_coding import Outcome
 _SHARED = 0.4  # poses are rivals if one claims this share of the other's pixels
 # Log odds granted to each rival: what sets like poses apart shows less in photos than in renders.
 _DOUBT = 0.7
+_BEYOND_SUSPICION = 3.0  # log odds: so sure a pose stands even if others point to a faulty camera
 _FAULTS = {
     Outcome.ABSENT: "what is there does not look like the object",
     Outcome.MISPLACED: "the object may be there, but not in this pose",
@@ -22,6 +24,11 @@ _FAULTS = {
     Outcome.RESIZED: "what is there seems to be of another size",
     Outcome.MISALIGNED: "the depth may not be aligned to the colour image",
 }
+
+
+def chance(log_odds: float, rival_odds: float) -> float:
+    """Of a pose being right, rather than one of its rivals or nothing being there."""
+    return 1 / (1 + math.exp(-log_odds) + rival_odds) if log_odds > -700 else 0.0
 
 
 class HypothesisGroup(NamedTuple):
@@ -44,16 +51,23 @@ class HypothesisGroup(NamedTuple):
         ]
 
     @property
-    def rival_odds(self) -> float:
-        """The odds of one of the rivals being right rather than the winner."""
-        best = self.winner.log_odds + self.winner.favour
-        return sum(math.exp(_DOUBT + rival.log_odds - best) for rival in self.rivals)
+    def flip_odds(self) -> float:
+        """The odds of another pose of the same model being right rather than the winner."""
+        return self._odds(of_same_model=True) / math.exp(self.winner.favour)
+
+    @property
+    def other_model_odds(self) -> float:
+        """The odds of another model's pose being right rather than the winner."""
+        return self._odds(of_same_model=False)
+
+    def _odds(self, of_same_model: bool) -> float:
+        obj, best = self.winner.obj, self.winner.log_odds
+        rivals = [each for each in self.rivals if (each.obj is obj) == of_same_model]
+        return sum(math.exp(_DOUBT + each.log_odds - best) for each in rivals if best > -math.inf)
 
     @property
     def score(self) -> float:
-        """The winner's odds against those of its rivals and of nothing being there."""
-        best = self.winner.log_odds
-        return 1 / (1 + math.exp(-best) + self.rival_odds) if best > -700 else 0.0
+        return chance(self.winner.log_odds, self.flip_odds + self.other_model_odds)
 
     @property
     def is_ambiguous(self) -> bool:
@@ -135,4 +149,16 @@ def group_hypotheses(frame: Frame, candidates: list[Candidate]) -> list[Hypothes
         else:
             discs[len(groups)] = disc
             groups.append(HypothesisGroup([candidate]))
+    if fault := camera_warning(groups):
+        # A camera's fault is the whole frame's, and a pose that narrowly passes may hide it.
+        for members in (group.members for group in groups):
+            if members[0].has_depth and 0 < members[0].log_odds < _BEYOND_SUSPICION:
+                members[0] = replace(members[0], camera_fault=fault)
     return groups
+
+
+def camera_warning(groups: list[HypothesisGroup]) -> str | None:
+    """The camera's fault, if more objects point to one than were found without it."""
+    faults = [group.winner.camera_fault for group in groups if group.winner.camera_fault]
+    found = sum(each.winner.log_odds > 0 and not each.winner.camera_fault for each in groups)
+    return faults[0] if len(faults) > found else None

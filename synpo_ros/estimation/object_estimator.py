@@ -22,7 +22,7 @@ from synpo_ros.estimation.refine.refinement import (
     Fit,
     refine,
 )
-from synpo_ros.estimation.verify.camera_check import camera_fault
+from synpo_ros.estimation.verify.camera_check import RANGE_WARNING, camera_fault
 from synpo_ros.estimation.verify.depth_check import DepthCheck, check_depth
 from synpo_ros.estimation.verify.label_agreement import LabelAgreement, label_agreement
 from synpo_ros.estimation.verify.paint_variants import PaintVariants
@@ -213,6 +213,8 @@ class ObjectEstimator:
         centre, fault = transform_points(fit.pose, self.centre), None
         if verdict is None:
             verdict = Verdict(-np.inf, Outcome.ABSENT)
+        elif frame.holds_range:
+            fault = RANGE_WARNING
         elif frame.has_depth:
             focal = frame.arrays.fx
             fault = camera_fault(verdict, fit.offset, focal, focal * self.diameter / centre[2])

@@ -145,7 +145,10 @@ class Search:
         obj, frame, cells = self.obj, self.frame, self.cells
         fits = [moved_on_mesh(best.fit, flip) for flip in obj.flips]
         if len(fits) > _FLIPS_VERIFIED:
-            fits.sort(key=lambda fit: -(obj.labels_on(frame, fit.pose, cells) or (0, 0))[1])
-        flipped = sorted(obj.verify(frame, fits[:_FLIPS_VERIFIED]), key=lambda x: -x.log_odds)
+            # The labels rank many flips more cheaply. Without them, all must be verified.
+            labels = [obj.labels_on(frame, fit.pose, cells) for fit in fits]
+            if ratios := [each.log_ratio for each in labels if each]:
+                fits = [fits[index] for index in np.argsort(ratios)[-_FLIPS_VERIFIED:]]
+        flipped = sorted(obj.verify(frame, fits), key=lambda each: -each.log_odds)
         least = best.log_odds - _FLIP_MARGIN
         return [each.fit.pose for each in flipped[:_FLIPS_REFINED] if each.log_odds > least]

@@ -9,7 +9,7 @@ from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.common.frame_arrays import depth_tolerance
 from synpo_ros.estimation.detection import Detection
 from synpo_ros.estimation.estimator import describe, rejection
-from synpo_ros.estimation.hypothesis_groups import HypothesisGroup
+from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, chance
 from synpo_ros.estimation.motion import Motion
 from synpo_ros.estimation.object_estimator import Candidate
 from synpo_ros.geometry.transforms import invert
@@ -29,7 +29,7 @@ class Track:
 
     Attributes:
         motion: In the fixed frame.
-        rival_odds: Those of its flips, when a search last tried them.
+        flip_odds, other_model_odds: Those of its rivals, when a search last tried them.
         was_seen: Whether the last frame showed it.
         expected: Its predicted pose in the current optical frame.
         candidate: That pose after refinement, or None if the current frame does not confirm it.
@@ -44,7 +44,7 @@ class Track:
         to_fixed: np.ndarray,
     ) -> None:
         self.id, self.obj, self.was_seen = id, group.winner.obj, True
-        self.rival_odds = group.rival_odds
+        self.flip_odds, self.other_model_odds = group.flip_odds, group.other_model_odds
         self.motion = Motion(to_fixed @ detection.pose, stamp, self.obj.centre, self.obj.diameter)
         self.expected = detection.pose
         self.candidate: Candidate | None = None
@@ -90,9 +90,12 @@ class Track:
         # Tracking cannot decide between a pose and its flips, so the last search's doubt stays.
         if searched or winner is not self.candidate:
             # Continuity may keep the doubt from growing, but only evidence may lessen it.
-            unaided = group.rival_odds * math.exp(winner.favour)
-            self.rival_odds = min(unaided, max(self.rival_odds, group.rival_odds))
-        score = min(detection.score, 1 / (1 + math.exp(-winner.log_odds) + self.rival_odds))
+            unaided = group.flip_odds * math.exp(winner.favour)
+            self.flip_odds = min(unaided, max(self.flip_odds, group.flip_odds))
+        self.other_model_odds = group.other_model_odds or self.other_model_odds
+        score = min(
+            detection.score, chance(winner.log_odds, self.flip_odds + self.other_model_odds)
+        )
         measured = to_fixed @ detection.pose
         if self.was_seen and obj.pose_metric.distance(measured, self.motion.pose) < SAME_OBJECT / 2:
             noise = _POSE_NOISE * depth_tolerance(frame.arrays, winner.centre[2], obj.diameter)

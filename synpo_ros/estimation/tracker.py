@@ -13,12 +13,11 @@ from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.detection import Detection
 from synpo_ros.estimation.estimator import (
     Estimator,
-    camera_warning,
     describe,
     most_pickable,
     rejection,
 )
-from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, group_hypotheses
+from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, camera_warning, group_hypotheses
 from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator
 from synpo_ros.estimation.search import Search
 from synpo_ros.estimation.track import SAME_OBJECT, Track
@@ -37,7 +36,7 @@ _NEWCOMER = 1.5
 
 
 class Tracker:
-    """Refines each object from its last pose, and searches for one model in a frame at most.
+    """Refines each object from its last pose, and searches for the models in turn.
 
     Only what the current frame confirms is returned: never a prediction, nor an old pose.
     """
@@ -45,8 +44,6 @@ class Tracker:
     def __init__(self, estimator: Estimator) -> None:
         self.estimator = estimator
         self._ids = count()
-        # Once a caller has given a pose, or one was found, a frame without depth is no mistake.
-        self._was_started = False
         self.reset()
 
     def reset(self) -> None:
@@ -54,6 +51,8 @@ class Tracker:
         self._tracks: list[Track] = []
         self._stamp, self._frames = -math.inf, 0
         self._searched: dict[str, tuple[int, float]] = {}
+        # Once a caller has given a pose, or one was found, a frame without depth is no mistake.
+        self._was_started = False
 
     def update(
         self,
@@ -89,12 +88,15 @@ class Tracker:
             track.follow(frame, stamp, to_camera)
         found = [obj.refine(frame, pose) for obj, pose in starts]
         searched = self._due(frame)
-        for obj in searched:
-            search = Search(obj, frame, obj.detect(frame), self._followed(obj))
-            found += search.refine(search.propose())
+        found += self._search(frame, searched)
         groups = group_hypotheses(frame, self._followed() + found)
+        if searched and any(x.winner in found and not rejection(frame, x) for x in groups):
+            # Before something new is named, every other model has its say.
+            others = [obj for obj in self._searchable(frame) if obj not in searched]
+            found, searched = found + self._search(frame, others), searched + others
+            groups = group_hypotheses(frame, self._followed() + found) if others else groups
+        self.estimator.camera_warning = camera_warning(groups)
         accepted = [group for group in groups if not rejection(frame, group)]
-        self.estimator.camera_warning = camera_warning(frame, groups, accepted)
         detections = self._advance(frame, accepted, to_fixed, bool(starts), searched)
         sure = [each for each in detections if each.score >= frame.settings.min_score]
         return most_pickable(sure, frame.settings)
@@ -103,12 +105,20 @@ class Tracker:
         """The tracked poses that this frame confirms, of one model or of all."""
         return [t.candidate for t in self._tracks if t.candidate and obj in (None, t.obj)]
 
+    def _search(self, frame: Frame, objects: list[ObjectEstimator]) -> list[Candidate]:
+        """Further instances of these models, and the flips of those that are followed."""
+        searches = (Search(obj, frame, obj.detect(frame), self._followed(obj)) for obj in objects)
+        return [found for search in searches for found in search.refine(search.propose())]
+
+    def _searchable(self, frame: Frame) -> list[ObjectEstimator]:
+        objects = map(self.estimator.for_object, self.estimator.models)
+        is_blind = self._was_started and not frame.has_depth
+        return [obj for obj in objects if not (is_blind and obj.needs_depth)]
+
     def _due(self, frame: Frame) -> list[ObjectEstimator]:
         """The models to search for: at first all, then the one that has waited longest."""
         tracked = {each.obj.model.name for each in self._followed()}
-        objects = {name: self.estimator.for_object(name) for name in self.estimator.models}
-        if not frame.has_depth and self._was_started:
-            objects = {name: obj for name, obj in objects.items() if not obj.needs_depth}
+        objects = {obj.model.name: obj for obj in self._searchable(frame)}
         waits = {}
         for name in objects:
             frames, stamp = self._searched.get(name, (0, -math.inf))

@@ -62,7 +62,7 @@ class RegionProposer:
             near_seed = int(used.sum())
             if worth[nearby].sum() <= solver.least_support:
                 used = gaps < _REACH / 2
-            elif self._bar:
+            elif self._bar and min(frame.rgb.shape[:2]) > 1:  # interpolation needs two pixels
                 laid = lay_bar(frame.arrays, self._bar, seed, solver.diameter)
                 used = (solver.match(cells, laid)[among] >= 0) & used | (gaps < _SEED_RADIUS / 3)
                 # Only the labels can tell how a bar that is not round is rolled.

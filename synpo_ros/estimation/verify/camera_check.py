@@ -10,6 +10,7 @@ from synpo_ros.networks.verifier_coding import Outcome
 # Beyond these, a pose is withheld however well it fits: the logarithm of the ratio of sizes, and
 # the angle between colour and depth in radians. Sound cameras and meshes stay under half of each.
 _MOST_SIZE, _MOST_ANGLE = 0.055, 0.014
+_MEASURABLE = -2.0  # log odds below which a pose is too poor to measure the camera by
 _CLEAR_FAULT = 0.6  # the verifier's chance above which a fault of the camera is named
 
 RANGE_WARNING = (
@@ -26,7 +27,7 @@ def camera_fault(verdict: Verdict, offset: np.ndarray, focal: float, span: float
         span: The object's diameter in pixels.
     """
     named = verdict.fault if verdict.fault_chance > _CLEAR_FAULT else None
-    fits, pixels = verdict.log_odds > 0, math.hypot(*offset)
+    fits, pixels = verdict.log_odds > _MEASURABLE, math.hypot(*offset)
     if named == Outcome.MISALIGNED or (fits and pixels > _MOST_ANGLE * focal):
         return (
             f"the depth is about {max(pixels, verdict.shift * span):.0f} pixels off the colour "

@@ -25,4 +25,5 @@ def label_agreement(cells: Cells, chances: np.ndarray) -> LabelAgreement:
     on = np.flatnonzero(chances >= 0)
     weights = cells.areas[on] * cells.objectness[on]
     total = weights.sum() + 1e-9
-    return LabelAgreement(total, weights @ np.log(REGIONS * chances[on] + 0.1) / total)
+    log_ratio = weights @ np.log(REGIONS * chances[on] + 0.1) / total
+    return LabelAgreement(float(total), float(log_ratio))
