@@ -15,7 +15,7 @@ from synpo_ros.settings import TrainSettings
 from synpo_ros.synthesis.frames import plain_camera
 from synpo_ros.synthesis.scenes import look_at
 from synpo_ros.synthesis.sensor import sense_depth
-from synpo_ros.synthesis.shapes.solids import cuboid
+from synpo_ros.synthesis.shapes.solids import cuboid, loft
 from synpo_ros.synthesis.textures import random_texture
 from synpo_ros.training.regions.labels import RegionLabels
 from synpo_ros.training.surface_arrays import surface_arrays
@@ -38,6 +38,23 @@ def untrained(mesh):
     demo, symmetry = demo_model(), find_symmetry(mesh)
     arrays = demo.arrays | surface_arrays(mesh) | RegionLabels(mesh, symmetry).table.to_arrays()
     return Model("part", mesh, symmetry, TrainSettings(), demo.networks, arrays)
+
+
+def turned(*rings, sides=24):
+    """From (radius, z) in millimetres; a negative radius is that of a hexagon's corners."""
+    angles = np.linspace(0, 2 * np.pi, sides, endpoint=False)
+    hexagon = np.cos(np.pi / 6) / np.cos(angles % (np.pi / 3) - np.pi / 6)
+    radii = [np.full(sides, r) if r > 0 else -r * hexagon for r, _ in rings]
+    points = [
+        np.column_stack([r * np.cos(angles), r * np.sin(angles), np.full(sides, z)])
+        for r, (_, z) in zip(radii, rings)
+    ]
+    vertices, faces = loft(np.array(points) / 1000, capped=rings[0][1] != rings[-1][1])
+    return Mesh(vertices, faces.astype(np.int32))
+
+
+def bolt(length=80):
+    return turned((4, -length), (4, 0), (-7.5, 0), (-7.5, 5.3))
 
 
 def standing(mesh, x=0.0, y=0.0, turn=0.6, lift=0.0):

@@ -9,6 +9,7 @@ from scenery import CAMERA, demo_model
 from synpo_ros.estimation.common.cells import Cells
 from synpo_ros.estimation.common.pose_metric import PoseMetric
 from synpo_ros.estimation.common.surface import Surface
+from synpo_ros.estimation.propose.minimal_solvers import align
 from synpo_ros.estimation.propose.region_solver import RegionSolver
 from synpo_ros.evaluation.pose_errors import pose_error
 from synpo_ros.geometry.transforms import invert, make_pose, random_rotations, transform_points
@@ -66,3 +67,11 @@ def test_the_same_labels_give_the_same_poses():
     first, second = (solve("rgbd", 0, wrong_share=0.4)[0] for _ in range(2))
     assert len(first) > 0
     assert np.array_equal(first, second)
+
+
+def test_three_points_in_line_still_give_a_rotation():
+    model, pose = np.outer([0.0, 1, 3], [0, 0, 0.01]), np.eye(4)
+    seen = np.outer([0.0, 1, 3], [0.01, 0, 0]) + (0, 0, 0.5)
+    align.py_func(model, seen, pose)
+    assert pose[:3, :3] @ pose[:3, :3].T == pytest.approx(np.eye(3), abs=1e-6)
+    assert model @ pose[:3, :3].T + pose[:3, 3] == pytest.approx(seen)

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenery import CAMERA, box, demo_model, photo, standing, untrained, viewpoint
+from scenery import CAMERA, bolt, box, demo_model, photo, standing, turned, untrained, viewpoint
 
 from synpo_ros import Estimator, Tracker
+from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.estimation.explanation import explain
 from synpo_ros.evaluation.pose_errors import CHI_SQUARED_95, nudge, squared_distance
-from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
 from synpo_ros.geometry.zoom import pixel_rays
-from synpo_ros.synthesis.shapes.solids import loft
+from synpo_ros.synthesis.shapes.solids import cuboid, merged
 
 PART = demo_model().mesh
 PLACES = [standing(PART, x, 0.05, turn) for x, turn in ((-0.13, 0.6), (0, 2.5), (0.13, 4))]
@@ -26,19 +26,6 @@ def estimator():
 @pytest.fixture(scope="module")
 def frame():
     return photo([(PART, pose) for pose in PLACES], noise=0)
-
-
-def turned(*rings, sides=24):
-    """From (radius, z) in millimetres; a negative radius is that of a hexagon's corners."""
-    angles = np.linspace(0, 2 * np.pi, sides, endpoint=False)
-    hexagon = np.cos(np.pi / 6) / np.cos(angles % (np.pi / 3) - np.pi / 6)
-    radii = [np.full(sides, r) if r > 0 else -r * hexagon for r, _ in rings]
-    points = [
-        np.column_stack([r * np.cos(angles), r * np.sin(angles), np.full(sides, z)])
-        for r, (_, z) in zip(radii, rings)
-    ]
-    vertices, faces = loft(np.array(points) / 1000, capped=rings[0][1] != rings[-1][1])
-    return Mesh(vertices, faces.astype(np.int32))
 
 
 def test_a_sound_camera_gets_no_warning(estimator, frame):
@@ -86,23 +73,22 @@ def test_a_part_of_another_size_is_not_taken_for_it(estimator, factors):
 
 
 def test_a_shorter_bolt_is_not_taken_for_it():
-    long, short = (turned((4, -length), (4, 0), (-7.5, 0), (-7.5, 5.3)) for length in (80, 70))
+    long, short = bolt(80), bolt(70)
     estimator, view = Estimator(untrained(long)), viewpoint(0.3, 1.3)
     for turn in range(4):
         lying = rotation_from_vector([0, 0, turn]) @ rotation_from_vector([np.pi / 2, 0, 0])
         pose = make_pose(lying, (0, 0, 0.0065))
-        for bolt in long, short:
-            rgb, depth = photo([(bolt, pose)], view, noise=turn)
+        for lying_there in long, short:
+            rgb, depth = photo([(lying_there, pose)], view, noise=turn)
             found = estimator.refine("part", view @ pose, rgb, CAMERA, depth)
-            assert (found is not None) == (bolt is long)
+            assert (found is not None) == (lying_there is long)
 
 
 def test_a_bolt_is_not_found_on_a_rim():
-    bolt, rim = turned((4, -80), (4, 0), (-7.5, 0), (-7.5, 5.3)), box(0.4, 0.008, 0.05)
-    view = viewpoint(0.3, 1.4)
+    rim, view = box(0.4, 0.008, 0.05), viewpoint(0.3, 1.4)
     rgb, depth = photo([(rim, standing(rim, turn=0))], view, noise=0)
     on_rim = make_pose(rotation_from_vector([0, np.pi / 2, 0]), (0.04, 0, 0.046))
-    assert Estimator(untrained(bolt)).refine("part", view @ on_rim, rgb, CAMERA, depth) is None
+    assert Estimator(untrained(bolt())).refine("part", view @ on_rim, rgb, CAMERA, depth) is None
 
 
 def test_a_nut_s_turn_is_right_or_its_covariance_says_so():
@@ -118,3 +104,30 @@ def test_a_nut_s_turn_is_right_or_its_covariance_says_so():
             inside.append(squared_distance(found, nearest, nut.centre) < CHI_SQUARED_95)
     assert len(inside) >= 6
     assert all(inside)
+
+
+def test_a_plate_without_the_large_hole_is_not_taken_for_the_one_with_it():
+    holed, whole = turned((-40, 0), (-40, 8), (12, 8), (12, 0)), turned((-40, 0), (-40, 8))
+    estimator, view = Estimator(untrained(holed)), viewpoint(0.4, 1.3)
+    for plate in holed, whole:
+        rgb, depth = photo([(plate, standing(plate))], view, noise=0)
+        found = estimator.refine("part", view @ standing(plate), rgb, CAMERA, depth)
+        assert (found is not None) == (plate is holed)
+
+
+@pytest.mark.parametrize("error", [0.8, 1.6, 3.1])
+def test_a_mug_gets_its_handle_right_or_no_pose(error):
+    cup = turned((40, 0), (40, 80), (37, 80), (37, 4), (1, 4), (1, 0))
+    bars = [((38, -6, z), (70, 6, z + 8)) for z in (15, 60)] + [((62, -6, 15), (70, 6, 68))]
+    mug = merged([cup, *(cuboid(*np.array(bar) / 1000) for bar in bars)])
+    estimator, truth = Estimator(untrained(mug)), viewpoint() @ standing(mug, turn=0)
+    rgb, depth = photo([(mug, standing(mug, turn=0))], noise=0)
+    assert estimator.refine("part", truth, rgb, CAMERA, depth) is not None
+    start = truth @ make_pose(rotation_from_vector([0, 0, error]), np.zeros(3))
+    found = estimator.refine("part", start, rgb, CAMERA, depth)
+    assert found is None or np.abs(found.pose - truth).max() < 0.1
+
+
+def test_the_demo_part_is_not_found_on_real_tables(estimator, real_data):
+    for frame in BopDataset(real_data / "lm").frames:
+        assert estimator.estimate(*frame.read()) == []

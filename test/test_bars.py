@@ -1,0 +1,59 @@
+"""Slender parts in a heap, found from cells that say nothing of which region they show."""
+
+import numpy as np
+import pytest
+from scenery import CAMERA, bolt, box, photo, untrained, viewpoint
+
+from synpo_ros import Estimator
+from synpo_ros.estimation.detect import depth_labeller
+from synpo_ros.estimation.propose.bars import as_bar
+from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
+from synpo_ros.networks.region_table import REGIONS
+from synpo_ros.networks.scales import CELL
+
+VIEW = viewpoint(0.3, 1.4)
+
+
+def lying(x, y, turn, height=0.0065):
+    rotation = rotation_from_vector([0, 0, turn]) @ rotation_from_vector([0, np.pi / 2, 0])
+    return make_pose(rotation, np.array([x, y, height]) - rotation @ bolt().centre)
+
+
+# Three side by side with the middle one reversed, one across them, and one apart.
+HEAP = [
+    lying(-0.03, 0.014, 0),
+    lying(-0.025, 0, np.pi),
+    lying(-0.035, -0.014, 0),
+    lying(-0.03, 0, 1.2, height=0.016),
+    lying(0.06, 0.02, 2.2),
+]
+
+
+def see_orange(network, batch, channels, cell):
+    """In place of the network: the parts' colour is the object, and every region is as likely."""
+    logits = np.zeros((1, 1 + REGIONS, *(side // CELL for side in batch.shape[2:])), np.float32)
+    warmth, yellowness = batch[0, 1:3, ::CELL, ::CELL]
+    logits[0, 0] = np.where((warmth > 0.6) & (yellowness > 0.8), 4, -6)
+    return logits
+
+
+@pytest.mark.parametrize("unread", [0, 0.5])
+def test_every_bolt_of_a_heap_is_found(monkeypatch, unread):
+    monkeypatch.setattr(depth_labeller, "run_network", see_orange)
+    rgb, depth = photo([(bolt(), pose) for pose in HEAP], VIEW, noise=0)
+    depth[np.random.default_rng(0).random(depth.shape) < unread] = 0
+    found = Estimator(untrained(bolt())).estimate(rgb, CAMERA, depth)
+    ends = np.array([[0, 0, 0, 1], [0, 0, -0.08, 1]]).T
+    gaps = [[np.abs((x.pose - VIEW @ pose) @ ends).max() for pose in HEAP] for x in found]
+    assert sorted(np.argmin(gaps, axis=1)) == list(range(len(HEAP)))
+    assert np.min(gaps, axis=1).max() < 0.003
+
+
+def test_only_a_slender_part_is_a_bar():
+    def bar_of(mesh):
+        return as_bar(Estimator(untrained(mesh)).for_object("part").surface)
+
+    assert bar_of(box(0.08, 0.04, 0.01)) is None
+    assert np.abs(bar_of(box(0.01, 0.1, 0.02)).axes) == pytest.approx(
+        np.eye(3)[[0, 2, 1]], abs=0.05
+    )
