@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry.search import find_symmetry
 from synpo_ros.geometry.transforms import make_pose, rotation_from_vector
 from synpo_ros.networks.model import Model

@@ -11,14 +11,14 @@ from synpo_ros.resources import shipped_file
 from synpo_ros.synthesis.shapes.catalogue import catalogue_shape, exact_symmetry
 from synpo_ros.synthesis.shapes.solids import cuboid
 from synpo_ros.training.loop import fit
-from synpo_ros.training.verifier.examples import PATCH_GAIN
+from synpo_ros.training.verifier.examples import PATCH_GAIN, shape_examples
 from synpo_ros.training.verifier.rebuild import render_examples
 from synpo_ros.training.verifier.task import VerifierTask
 
 
 @pytest.fixture(scope="module")
 def examples():
-    return render_examples(range(5))
+    return render_examples(shape_examples, range(5))
 
 
 def test_catalogue_shapes_are_sound_and_repeatable():

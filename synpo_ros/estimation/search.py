@@ -1,6 +1,7 @@
 """Which of one model's proposals are worth refining, and when a search has found all it will."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -22,10 +23,12 @@ _SURE, _PROMISING = 2.5, -3.0
 # The most flips that are verified as they are, the most of those that are then refined, and how far
 # their log odds may be below the pose's.
 _FLIPS_VERIFIED, _FLIPS_REFINED, _FLIP_MARGIN = 6, 3, 5.0
+_WORTH_ROLLING = -6.5  # log odds: a pose that is rolled wrongly looks much worse than it is
 _ROLLS, _ROLL_ROUNDS = (-0.6, 0.6), 2  # the first in radians
 # These bound the time that a cluttered frame can take.
 _PROPOSALS_PER_INSTANCE, _SPARE_PROPOSALS = 3, 8
 _SURE_OBJECTNESS = 0.8
+_LABELS_WEIGHT = 1.5  # neighbouring cells err together, and tell as much as this many independent
 _RECENT = 8  # a new pose is compared with this many earlier ones, to skip refining a repeat
 
 
@@ -68,7 +71,9 @@ class Search:
 
     def refine(self, proposals: Iterable[list[np.ndarray]]) -> list[Candidate]:
         """Refine and verify proposals until several in a row fail. Wrong poses are returned too."""
-        found = [flipped for each in self._known for flipped in self._try_flips(each, [each])]
+        found: list[Candidate] = []
+        for each in self._known:
+            found += self._weighed_by_labels(self._try_flips(each, [each]), [each])
         # Each instance that the detector is sure of earns a try, and each that is found one more.
         failures, patience = 0, self.obj.proposer.patience + self._instances_seen()
         for starts in proposals:
@@ -104,14 +109,32 @@ class Search:
         rolled: list[Candidate] = []
         while group and self.frame.has_depth and not self._bar and len(rolled) < _ROLL_ROUNDS:
             best = likeliest(group)
-            if best in rolled or not _PROMISING < best.log_odds < _SURE / 2:
+            if best in rolled or not _WORTH_ROLLING < best.log_odds < _SURE / 2:
                 break
             rolled.append(best)
             for start in _rolled(best):
                 group += self._refine_start(start, group)
         if group and (best := likeliest(group)).log_odds > _PROMISING:
             group += self._try_flips(best, group)
-        return group
+        return self._weighed_by_labels(group)
+
+    def _weighed_by_labels(
+        self, group: list[Candidate], known: Sequence[Candidate] = ()
+    ) -> list[Candidate]:
+        """Poses of one instance, each less likely by as much as the labels prefer another.
+
+        The detector has learned this object's print and small features, and the verifier has not.
+        """
+        contenders = [each for each in (*known, *group) if each.log_odds > _PROMISING]
+        if len(contenders) < 2 or not self.obj.uses_depth:  # a close-up has been weighed already
+            return group
+        labels = {x: self.obj.labels_on(self.frame, x.fit.pose, self.cells) for x in contenders}
+        ratios = {each: own.log_ratio for each, own in labels.items() if own}
+        most = max(ratios.values(), default=0.0)
+        return [
+            replace(each, log_odds=each.log_odds - _LABELS_WEIGHT * (most - ratios.get(each, most)))
+            for each in group
+        ]
 
     def _try_flips(self, best: Candidate, others: list[Candidate]) -> list[Candidate]:
         found: list[Candidate] = []

@@ -12,7 +12,7 @@ from synpo_ros.networks.region_table import RegionTable
 
 MIN_OBJECTNESS = 0.25  # cells below this are mostly clutter, and RANSAC leaves them out
 STARTS = 3  # the most poses proposed for one instance
-_MIN_SUPPORT = 0.12  # of the object's usual silhouette
+_MIN_SUPPORT, _MIN_SUPPORT_ON_RAYS = 0.08, 0.12  # of the object's usual silhouette
 _USUAL_CRISPNESS = 0.85  # that of a part without symmetry
 
 
@@ -30,7 +30,8 @@ class RegionSolver:
         self._rays_only, self.crispness = not model.settings.uses_depth, 1.0
         if self._rays_only:
             self.crispness = min(self._table.crispness(self.diameter) / _USUAL_CRISPNESS, 1.0)
-        self.least_support = _MIN_SUPPORT * surface.usual_area * self.crispness
+        share = _MIN_SUPPORT_ON_RAYS if self._rays_only else _MIN_SUPPORT
+        self.least_support = share * surface.usual_area * self.crispness
 
     def match(self, cells: Cells, pose: np.ndarray) -> np.ndarray:
         """See `match_cells`."""

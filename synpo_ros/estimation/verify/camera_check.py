@@ -8,10 +8,10 @@ from synpo_ros.estimation.verify.verifier import Verdict
 from synpo_ros.networks.verifier_coding import Outcome
 
 # Beyond these, a pose is withheld however well it fits: the logarithm of the ratio of sizes, and
-# the angle between colour and depth in radians. Sound cameras and meshes stay under half of each.
-_MOST_SIZE, _MOST_ANGLE = 0.055, 0.014
-_MEASURABLE = -2.0  # log odds below which a pose is too poor to measure the camera by
-_CLEAR_FAULT = 0.6  # the verifier's chance above which a fault of the camera is named
+# the angle between colour and depth in radians. Scanned meshes are up to 5% off.
+_MOST_SIZE, _MOST_ANGLE = 0.065, 0.014
+_MEASURABLE = -1.0  # log odds below which a pose is too poor to measure the camera by
+_CLEAR_FAULT = 0.85  # the verifier's chance above which a fault of the camera is named
 
 RANGE_WARNING = (
     "flat surfaces bulge in the depth image, so it seems to hold distances along each ray: "
@@ -36,6 +36,7 @@ def camera_fault(verdict: Verdict, offset: np.ndarray, focal: float, span: float
     if named == Outcome.RESIZED or (fits and abs(verdict.size) > _MOST_SIZE):
         return (
             f"depth and image disagree on size: the part measures {math.expm1(verdict.size):+.0%} "
-            "against its mesh. Check depth_scale, that depth is aligned to colour, and the mesh"
+            "against its mesh. Unless it is a similar part, check depth_scale, the mesh's size, "
+            "and that depth is aligned to colour"
         )
     return None

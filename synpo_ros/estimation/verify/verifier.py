@@ -45,14 +45,20 @@ def _network() -> Runner:
     return make_runner(StoredNetwork("verifier.VerifierNet", {}, onnx), "cpu", 1)
 
 
-def verify(arrays: FrameArrays, surface: Surface, fits: Sequence[Fit]) -> list[Verdict]:
-    """Judge, in one batch, poses that `check_depth` does not find hopeless."""
+def verify(
+    arrays: FrameArrays, surface: Surface, fits: Sequence[Fit], network: Runner | None = None
+) -> list[Verdict]:
+    """Judge, in one batch, poses that `check_depth` does not find hopeless.
+
+    Args:
+        network: In place of the shipped one, while a new one is trained.
+    """
     if not fits:
         return []
     patches = np.zeros((len(fits), PLANES + 1, SIDE, SIDE), np.float32)
     for patch, fit in zip(patches, fits):
         fill_patch(patch, arrays, surface, fit.pose, fit.offset)
-    return [_verdict(output) for output in _network()(patches).tolist()]
+    return [_verdict(output) for output in (network or _network())(patches).tolist()]
 
 
 def _verdict(output: list[float]) -> Verdict:

@@ -1,6 +1,6 @@
 """Examples to learn from: what the refiner makes of starts in a scene, and what each really is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -33,6 +33,8 @@ _SIZES = (88, (34, 56), 0.3), (128, (56, 85), 0.37), (176, (85, 120), 0.22), (24
 _SCENES, _SHOTS, _COPIES = 14, 4, 2
 _LOOK_ALIKES, _WITHOUT_DEPTH, _TRACKED, _MISTAKEN = 0.3, 0.17, 0.35, 0.55
 
+Row = tuple[np.ndarray, int, float, float, float]  # one of each field of `Examples`
+
 
 class Examples(NamedTuple):
     """One row for each.
@@ -49,6 +51,14 @@ class Examples(NamedTuple):
     sizes: np.ndarray
     shifts: np.ndarray
     distances: np.ndarray
+
+    @classmethod
+    def from_rows(cls, rows: list[Row]) -> "Examples":
+        return cls(*map(np.array, zip(*rows, strict=True)))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Examples"]) -> "Examples":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @cache
@@ -70,7 +80,7 @@ def _starts(rng: np.random.Generator, part: Part, tile: Tile) -> Iterator[np.nda
             yield start
 
 
-def _fits(rng: np.random.Generator, part: Part, shot: Shot) -> Iterator[Fit]:
+def random_fits(rng: np.random.Generator, part: Part, shot: Shot) -> Iterator[Fit]:
     """Refined poses that the cheap check lets through to the verifier."""
     with_depth = shot.arrays.has_depth
     coarse: tuple[Stage, ...]
@@ -93,11 +103,10 @@ def _squared_distance(part: Part, shot: Shot, fit: Fit, truth: np.ndarray) -> fl
     return float(error @ np.linalg.solve(covariance, error))
 
 
-def _shot_examples(
-    rng: np.random.Generator, part: Part, real: RealPart, shot: Shot
-) -> Iterator[tuple[np.ndarray, int, float, float, float]]:
+def shot_rows(part: Part, real: RealPart, shot: Shot, fits: Iterable[Fit]) -> Iterator[Row]:
+    """An example for each distinct fit that has a label."""
     done: list[np.ndarray] = []
-    for fit in _fits(rng, part, shot):
+    for fit in fits:
         if any(np.abs(fit.pose - pose).max() < 0.015 for pose in done):
             continue
         done.append(fit.pose)
@@ -121,7 +130,7 @@ def _shot_examples(
 def shape_examples(number: int) -> Examples:
     """About 125 examples of the catalogue's shape of that number; always the same ones."""
     rng, part = np.random.default_rng([13, number]), Part(number)
-    rows: list[tuple[np.ndarray, int, float, float, float]] = []
+    rows: list[Row] = []
     true_parts = [part.true_part(rng) for _ in range(3)]
     for scene in range(_SCENES):
         real = part.look_alike(rng) if rng.random() < _LOOK_ALIKES else true_parts[scene % 3]
@@ -130,5 +139,5 @@ def shape_examples(number: int) -> Examples:
         tile = render_tile(rng, real.subject, framing, _backgrounds(framing.drawn_side))
         for _ in range(_SHOTS):
             shot = take_shot(rng, tile, with_depth=rng.random() > _WITHOUT_DEPTH)
-            rows += _shot_examples(rng, part, real, shot)
-    return Examples(*map(np.array, zip(*rows, strict=True)))
+            rows += shot_rows(part, real, shot, random_fits(rng, part, shot))
+    return Examples.from_rows(rows)

@@ -1,6 +1,8 @@
-"""Trains the verifier from nothing: renders its examples, then learns from them."""
+"""Trains the verifier from nothing: first on random examples, then also on its own mistakes."""
 
 import multiprocessing
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,23 +11,42 @@ from rich.progress import track
 from synpo_ros.devices import usable_cores
 from synpo_ros.networks.export import store_network
 from synpo_ros.networks.model import StoredNetwork
+from synpo_ros.networks.runtime import make_runner
 from synpo_ros.training.loop import fit
 from synpo_ros.training.verifier.examples import Examples, shape_examples
+from synpo_ros.training.verifier.mining import mined_examples, shapes_to_mine
 from synpo_ros.training.verifier.task import VerifierTask
 
-# The examples take about 20 kB each, and there are about 125 of each shape.
+# The examples take about 20 kB each, and there are about 125 of each shape. The first shapes are
+# left for tests.
 _SHAPES, _SAMPLES = range(40, 2000), 2_000_000
+_MINED_SHAPES, _MINED_SAMPLES = 750, 800_000
+
+_make: Callable[[int], Examples] = shape_examples
 
 
-def render_examples(shapes: range) -> Examples:
-    first = shape_examples(shapes[0])  # before the workers fork, so that they share its kernels
+def _make_in_worker(number: int) -> Examples:
+    return _make(number)
+
+
+def render_examples(make: Callable[[int], Examples], shapes: Sequence[int]) -> Examples:
+    global _make  # forked workers inherit it, since a network's session cannot be pickled
+    _make, first = make, make(shapes[0])  # the workers then share its compiled kernels
     with multiprocessing.get_context("fork").Pool(usable_cores(), cv2.setNumThreads, (0,)) as pool:
-        others = track(pool.imap(shape_examples, shapes[1:]), "Rendering", len(shapes) - 1)
-        return Examples(*map(np.concatenate, zip(first, *others, strict=True)))
+        others = track(pool.imap(_make_in_worker, shapes[1:]), "Rendering", len(shapes) - 1)
+        return Examples.joined([first, *others])
 
 
-def train_verifier(shapes: range = _SHAPES, samples: int = _SAMPLES) -> StoredNetwork:
-    """Shapes below the usual ones are left for tests."""
-    task = VerifierTask(render_examples(shapes), samples)
-    fit(task, title="Learning to verify")
+def _trained(task: VerifierTask, title: str) -> StoredNetwork:
+    fit(task, title=title)
     return store_network(task.network, task.batch(0)["patches"][:1].astype(np.float32))
+
+
+def train_verifier() -> StoredNetwork:
+    examples = render_examples(shape_examples, _SHAPES)
+    task = VerifierTask(examples, _SAMPLES)
+    mine = partial(mined_examples, network=make_runner(_trained(task, "Learning"), "cpu", 1))
+    mined = render_examples(mine, shapes_to_mine(_SHAPES.stop, _MINED_SHAPES))
+    both = Examples.joined([examples, mined])
+    task = VerifierTask(both, _MINED_SAMPLES, task.network, len(mined.outcomes))
+    return _trained(task, "Learning from its mistakes")
