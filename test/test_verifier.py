@@ -115,17 +115,15 @@ def test_a_plate_without_the_large_hole_is_not_taken_for_the_one_with_it():
         assert (found is not None) == (plate is holed)
 
 
-@pytest.mark.parametrize("error", [0.8, 1.6, 3.1])
-def test_a_mug_gets_its_handle_right_or_no_pose(error):
+def test_refine_withholds_a_mug_whose_handle_is_on_the_other_side():
     cup = turned((40, 0), (40, 80), (37, 80), (37, 4), (1, 4), (1, 0))
     bars = [((38, -6, z), (70, 6, z + 8)) for z in (15, 60)] + [((62, -6, 15), (70, 6, 68))]
     mug = merged([cup, *(cuboid(*np.array(bar) / 1000) for bar in bars)])
     estimator, truth = Estimator(untrained(mug)), viewpoint() @ standing(mug, turn=0)
     rgb, depth = photo([(mug, standing(mug, turn=0))], noise=0)
     assert estimator.refine("part", truth, rgb, CAMERA, depth) is not None
-    start = truth @ make_pose(rotation_from_vector([0, 0, error]), np.zeros(3))
-    found = estimator.refine("part", start, rgb, CAMERA, depth)
-    assert found is None or np.abs(found.pose - truth).max() < 0.1
+    start = truth @ make_pose(rotation_from_vector([0, 0, np.pi]), np.zeros(3))
+    assert estimator.refine("part", start, rgb, CAMERA, depth) is None
 
 
 def test_the_demo_part_is_not_found_on_real_tables(estimator, real_data):

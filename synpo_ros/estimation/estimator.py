@@ -12,7 +12,13 @@ from synpo_ros.errors import SynpoError
 from synpo_ros.estimation.colour_estimator import ColourEstimator
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.detection import Detection
-from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, camera_warning, group_hypotheses
+from synpo_ros.estimation.hypothesis_groups import (
+    FAVOUR,
+    HypothesisGroup,
+    camera_warning,
+    group_hypotheses,
+    is_same,
+)
 from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator
 from synpo_ros.estimation.search import Search
 from synpo_ros.files import PathLike
@@ -111,10 +117,12 @@ class Estimator:
         camera: Camera,
         depth: np.ndarray | None = None,
     ) -> Detection | None:
-        """Improve a rough pose; None if the frame does not confirm the result."""
+        """Improve a rough pose; None if the frame does not confirm it, or prefers a flip."""
         obj, pose = self.for_object(name), checked_pose(pose, "pose")
         frame = Frame(rgb, camera, depth, self.settings)
-        group = HypothesisGroup([obj.refine(frame, pose)])
+        found = replace(obj.refine(frame, pose), favour=FAVOUR)
+        flips = Search(obj, frame, None, [found]).flips_of_known() if found.log_odds > 0 else []
+        group = HypothesisGroup([found, *(each for each in flips if not is_same(each, found))])
         self.camera_warning = camera_warning([group])
         return None if rejection(frame, group) else describe(frame, group, pose)
 

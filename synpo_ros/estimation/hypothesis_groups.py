@@ -17,6 +17,9 @@ _SHARED = 0.4  # poses are rivals if one claims this share of the other's pixels
 # Log odds granted to each rival: what sets like poses apart shows less in photos than in renders.
 _DOUBT = 0.7
 _BEYOND_SUSPICION = 3.0  # log odds: so sure a pose stands even if others point to a faulty camera
+# Log odds that a pose gains over its flips by being the last frame's or the caller's, or it would
+# swap with them. They do not count towards its being there: each frame must show that by itself.
+FAVOUR = 2.0
 _FAULTS = {
     Outcome.ABSENT: "what is there does not look like the object",
     Outcome.MISPLACED: "the object may be there, but not in this pose",

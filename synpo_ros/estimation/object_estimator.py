@@ -56,7 +56,7 @@ class Candidate:
         shown: The view's points that the frame confirms.
         camera_fault: What it shows to be wrong with the camera, if anything.
         spin_variance: Of its turn about the `spin` axis, in squared radians.
-        favour: Log odds that it gains over its rivals by having been right a frame ago.
+        favour: Log odds that it gains over its flips.
     """
 
     obj: "ObjectEstimator"
@@ -148,7 +148,9 @@ class ObjectEstimator:
             starts = [make_pose(pose[:3, :3], pose[:3, 3] + share * centre) for share in _SLIDES]
         rough = [self.refine_coarse(frame, start, None) for start in starts]
         fits = [self.refine_fine(frame, fit.pose, None) for fit in rough]
-        return likeliest(self.verify(frame, fits, pose))
+        # The verifier hardly sees distance. The fit with the smallest residuals has most weight.
+        best = max(fits, key=lambda fit: np.trace(fit.equations.information[3:, 3:]))
+        return self.verify(frame, [best], pose)[0]
 
     def track(self, frame: Frame, pose: np.ndarray) -> Candidate:
         """Refine a pose that is probably nearly right already, and verify it."""

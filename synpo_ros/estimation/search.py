@@ -71,9 +71,7 @@ class Search:
 
     def refine(self, proposals: Iterable[list[np.ndarray]]) -> list[Candidate]:
         """Refine and verify proposals until several in a row fail. Wrong poses are returned too."""
-        found: list[Candidate] = []
-        for each in self._known:
-            found += self._weighed_by_labels(self._try_flips(each, [each]), [each])
+        found = self.flips_of_known()
         # Each instance that the detector is sure of earns a try, and each that is found one more.
         failures, patience = 0, self.obj.proposer.patience + self._instances_seen()
         for starts in proposals:
@@ -86,6 +84,12 @@ class Search:
                 failures += 1
             if failures >= patience + len(self._explained):
                 break
+        return found
+
+    def flips_of_known(self) -> list[Candidate]:
+        found: list[Candidate] = []
+        for each in self._known:
+            found += self._weighed_by_labels(self._try_flips(each, [each]), [each])
         return found
 
     def _instances_seen(self) -> int:

@@ -9,16 +9,13 @@ from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.common.frame_arrays import depth_tolerance
 from synpo_ros.estimation.detection import Detection
 from synpo_ros.estimation.estimator import describe, rejection
-from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, chance
+from synpo_ros.estimation.hypothesis_groups import FAVOUR, HypothesisGroup, chance
 from synpo_ros.estimation.motion import Motion
 from synpo_ros.estimation.object_estimator import Candidate
 from synpo_ros.geometry.transforms import invert
 
 # In diameters: how far from where it was expected an object is still the same one.
 SAME_OBJECT = 0.5
-# Log odds that a pose gains over its flips by having been right a frame ago, or it would swap with
-# them. They do not count towards its being there at all: each frame must show that by itself.
-_CONTINUITY = 2.5
 # Metres a second squared, which is more than a hand or an arm gives, over at most one usual frame.
 _MAX_ACCELERATION, _FRAME_TIME = 5.0, 1 / 30
 _POSE_NOISE = 0.5  # depth tolerances: how far off a tracked surface usually is
@@ -57,7 +54,7 @@ class Track:
         """Set `expected` and `candidate` for a new frame."""
         self.expected, self.candidate = to_camera @ self.motion.predict(stamp), None
         if self.was_seen:
-            candidate = replace(self.obj.track(frame, self.expected), favour=_CONTINUITY)
+            candidate = replace(self.obj.track(frame, self.expected), favour=FAVOUR)
             if not rejection(frame, HypothesisGroup([candidate])):
                 self.candidate = candidate
 

@@ -48,7 +48,6 @@ COARSE_STAGES_WITHOUT_DEPTH = (
 )
 # A bar's neighbours lie within the usual reach, and would pull it away.
 COARSE_STAGES_OF_BARS = (
-    Stage(fine=False, points=100, depth_reach=0.08, window=1, edge_reach=0.0, rounds=2),
     Stage(fine=False, points=150, depth_reach=0.05, window=1, edge_reach=0.05, rounds=2),
 )
 FINE_STAGES = (Stage(fine=True, points=300, depth_reach=0.04, window=0, edge_reach=0.04, rounds=2),)

@@ -16,8 +16,6 @@ from synpo_ros.networks.runtime import Runner, make_runner
 from synpo_ros.networks.verifier_coding import GAIN, PLANES, SHIFT, SIDE, SIZE, SPREAD, Outcome
 from synpo_ros.resources import shipped_file
 
-_BIAS = 0.0
-
 
 class Verdict(NamedTuple):
     """What the verifier says of one pose.
@@ -65,7 +63,7 @@ def _verdict(output: list[float]) -> Verdict:
     right, *others = output[: len(Outcome)]
     likeliest = max(others)
     wrong = likeliest + math.log(sum(math.exp(logit - likeliest) for logit in others))
-    log_odds = right - wrong + _BIAS
+    log_odds = right - wrong
     return Verdict(
         log_odds,
         Outcome(1 + others.index(likeliest)),
