@@ -23,7 +23,9 @@ def frame(real_data):
 
 def error_of(estimator, frame, rgb, camera, depth):
     (found,) = estimator.estimate(rgb, camera, depth)
-    return add_error(estimator.models["driller"].mesh.vertices, found.pose, frame.labels[0].pose)
+    return add_error(
+        next(iter(estimator.models.values())).mesh.vertices, found.pose, frame.labels[0].pose
+    )
 
 
 @pytest.mark.parametrize(
@@ -59,7 +61,9 @@ def test_nan_and_infinity_are_no_reading(estimator, frame):
 
 def test_no_pose_is_invented_where_there_is_no_depth(estimator, frame):
     rgb, camera, depth = frame.read()
-    covered = render_depth(estimator.models["driller"].mesh, frame.labels[0].pose, camera) > 0
+    covered = (
+        render_depth(next(iter(estimator.models.values())).mesh, frame.labels[0].pose, camera) > 0
+    )
     depth[cv2.dilate(covered.astype(np.uint8), np.ones((9, 9), np.uint8)) > 0] = 0
     assert estimator.estimate(rgb, camera, depth) == []
     assert estimator.estimate(rgb, camera, np.zeros_like(depth)) == []

@@ -21,7 +21,8 @@ def frames(real_data):
 
 def results(estimator, frames):
     """For each pose, its error in diameters and whether its covariance admits that."""
-    mesh, rows = estimator.models["driller"].mesh, []
+    (model,) = estimator.models.values()
+    mesh, rows = model.mesh, []
     for frame in frames:
         (truth,) = (label.pose for label in frame.labels if label.object_id == 8)
         for found in estimator.estimate(*frame.read()[:2]):

@@ -122,6 +122,6 @@ def self_test_warnings(model: Model) -> list[str]:
     if distance > Settings().max_distance / 2:
         warnings.append(
             f"a camera needs about {distance:.1f} m to see the part whole: raise max_distance from "
-            f"{Settings().max_distance:g} m to {math.ceil(4 * distance)}"
+            f"{Settings().max_distance:g} m to {4 * distance:.0f}"
         )
     return warnings

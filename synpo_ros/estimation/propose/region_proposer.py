@@ -45,9 +45,18 @@ class RegionProposer:
     ) -> Iterator[list[np.ndarray]]:
         """Propose where sure cells are densest, until too few are left to start a pose."""
         assert cells is not None
-        solver, sureness = self._solver, cells.sureness
-        worth = sureness * cells.areas
-        priority = sureness * _density(cells.points, worth * sureness, solver.diameter)
+        sureness, diameter = cells.sureness, self._solver.diameter
+        priority = sureness * _density(cells.points, sureness**2 * cells.areas, diameter)
+        yield from self._sweep(frame, cells, priority, explained)
+        if self._bar and explained:
+            # A seed where bars cross gives a wrong direction, and uses up its neighbours.
+            yield from self._sweep(frame, cells, priority, explained)
+
+    def _sweep(
+        self, frame: Frame, cells: Cells, priority: np.ndarray, explained: Sequence[np.ndarray]
+    ) -> Iterator[list[np.ndarray]]:
+        """Once over the cells that are not explained. Each seed's `priority` is set to 0."""
+        solver, worth = self._solver, cells.sureness * cells.areas
         left, taken_out = cells.objectness > MIN_OBJECTNESS, 0
         while True:
             for pose in explained[taken_out:]:
@@ -55,7 +64,8 @@ class RegionProposer:
             among, taken_out = np.flatnonzero(left), len(explained)
             if worth[among].sum() <= solver.least_support:
                 return
-            seed = cells.points[among[np.argmax(priority[among])]]
+            chosen = among[np.argmax(priority[among])]
+            seed, priority[chosen] = cells.points[chosen], 0
             gaps = np.linalg.norm(cells.points[among] - seed, axis=1) / solver.diameter
             within = np.flatnonzero(gaps < _REACH)
             nearby, used = among[within[np.argsort(gaps[within])]], gaps < _SEED_RADIUS

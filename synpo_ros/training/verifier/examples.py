@@ -62,29 +62,35 @@ class Examples(NamedTuple):
 
 
 @cache
-def _backgrounds(side: int) -> Backgrounds:
+def backgrounds(side: int) -> Backgrounds:
     return Backgrounds("", side, side)
 
 
-def _starts(rng: np.random.Generator, part: Part, tile: Tile) -> Iterator[np.ndarray]:
+def _starts(
+    rng: np.random.Generator, part: Part, tile: Tile, only_near: bool
+) -> Iterator[np.ndarray]:
     """The true poses of a few copies that show, mistakes about them, and poses on clutter."""
     shown = np.bincount(tile.copies[tile.copies >= 0], minlength=len(tile.poses)) ** 2.0
     shown *= shown > (0.12 * part.surface.usual_area * tile.aim[2] ** 2) ** 2
     count = min(int(np.count_nonzero(shown)), _COPIES)
     for copy in rng.choice(len(shown), count, False, shown / shown.sum()) if count else ():
         yield tile.poses[copy]
-        if rng.random() < _MISTAKEN:
+        if not only_near and rng.random() < _MISTAKEN:
             yield mistaken(rng, part, tile.poses[copy])
+    if only_near:
+        return
     for _ in range(int(rng.random() < 0.35) if count else 3):
         if (start := start_on_clutter(rng, part, tile)) is not None:
             yield start
 
 
-def random_fits(rng: np.random.Generator, part: Part, shot: Shot) -> Iterator[Fit]:
+def random_fits(
+    rng: np.random.Generator, part: Part, shot: Shot, only_near: bool = False
+) -> Iterator[Fit]:
     """Refined poses that the cheap check lets through to the verifier."""
     with_depth = shot.arrays.has_depth
     coarse: tuple[Stage, ...]
-    for start in _starts(rng, part, shot.tile):
+    for start in _starts(rng, part, shot.tile, only_near):
         reach, coarse = (1, COARSE_STAGES) if with_depth else (0.35, COARSE_STAGES_WITHOUT_DEPTH)
         if rng.random() < _TRACKED:
             reach, coarse = 0.15, coarse[-1:] * with_depth
@@ -136,7 +142,7 @@ def shape_examples(number: int) -> Examples:
         real = part.look_alike(rng) if rng.random() < _LOOK_ALIKES else true_parts[scene % 3]
         side, spans, _ = _SIZES[rng.choice(len(_SIZES), p=[size[2] for size in _SIZES])]
         framing = Framing(side, spans, (0.45, 0.55), 0.1, 0.6 if part.is_machined else 0.12)
-        tile = render_tile(rng, real.subject, framing, _backgrounds(framing.drawn_side))
+        tile = render_tile(rng, real.subject, framing, backgrounds(framing.drawn_side))
         for _ in range(_SHOTS):
             shot = take_shot(rng, tile, with_depth=rng.random() > _WITHOUT_DEPTH)
             rows += shot_rows(part, real, shot, random_fits(rng, part, shot))

@@ -81,7 +81,8 @@ def label_pose(
     if real.outcome == Outcome.RESIZED:
         return Label(Outcome.RESIZED if error < 0.25 else Outcome.ABSENT) if with_depth else None
     if real.outcome == Outcome.ABSENT:
-        is_telling = not real.may_look_alike or _shows_difference(part, shot, pose, copy)
+        both = (pose, tile.poses[copy]) if real.may_look_alike else ()
+        is_telling = all(_shows_difference(part, shot, each, copy) for each in both)
         return Label(Outcome.ABSENT) if is_telling else None
     if shot.is_misaligned:
         return Label(Outcome.MISALIGNED if error < 0.3 else Outcome.MISPLACED)

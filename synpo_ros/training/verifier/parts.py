@@ -56,10 +56,11 @@ class Part:
         points: (N, 3) on its surface.
     """
 
-    def __init__(self, number: int) -> None:
+    def __init__(self, number: int, variant: Mesh | None = None) -> None:
+        """`variant` takes the place of the catalogue's shape of that number."""
         rng = np.random.default_rng([12, number])
         self._number, (self._mesh, self.is_machined) = number, catalogue_shape(number)
-        known = shape = self._mesh
+        known = shape = self._mesh = variant or self._mesh
         self.symmetry = exact_symmetry(shape)
         self.flips = self.symmetry.transforms(12)[1:]
         if not self.is_machined and rng.random() < _PAINTED:
@@ -106,6 +107,15 @@ class Part:
         if self._mesh.texture is not None:
             other = painted(rng, other)
         return RealPart(Subject(other), Outcome.ABSENT, may_look_alike=True)
+
+    def in_its_paint(self, other: Mesh) -> Mesh:
+        """Another shape with this part's real print, if it has one."""
+        own = self._mesh
+        if own.uv is None:
+            return other
+        projection = np.linalg.lstsq(own.vertices, own.uv - 0.5, rcond=None)[0]
+        uv = (other.vertices @ projection + 0.5).astype(np.float32)
+        return replace(other, uv=uv, texture=own.texture)
 
     def _subject(self, vertices: np.ndarray) -> Subject:
         return Subject(replace(self._mesh, vertices=vertices))

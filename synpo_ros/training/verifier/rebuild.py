@@ -1,4 +1,4 @@
-"""Trains the verifier from nothing: first on random examples, then also on its own mistakes."""
+"""Trains the verifier from nothing: first on random examples, then also on harder ones."""
 
 import multiprocessing
 from collections.abc import Callable, Sequence
@@ -14,6 +14,7 @@ from synpo_ros.networks.model import StoredNetwork
 from synpo_ros.networks.runtime import make_runner
 from synpo_ros.training.loop import fit
 from synpo_ros.training.verifier.examples import Examples, shape_examples
+from synpo_ros.training.verifier.features import feature_examples, shapes_with_features
 from synpo_ros.training.verifier.mining import mined_examples, shapes_to_mine
 from synpo_ros.training.verifier.task import VerifierTask
 
@@ -21,6 +22,7 @@ from synpo_ros.training.verifier.task import VerifierTask
 # left for tests.
 _SHAPES, _SAMPLES = range(40, 2000), 2_000_000
 _MINED_SHAPES, _MINED_SAMPLES = 750, 800_000
+_FEATURE_SHAPES, _FEATURE_SAMPLES = 1200, 900_000
 
 _make: Callable[[int], Examples] = shape_examples
 
@@ -47,6 +49,10 @@ def train_verifier() -> StoredNetwork:
     task = VerifierTask(examples, _SAMPLES)
     mine = partial(mined_examples, network=make_runner(_trained(task, "Learning"), "cpu", 1))
     mined = render_examples(mine, shapes_to_mine(_SHAPES.stop, _MINED_SHAPES))
-    both = Examples.joined([examples, mined])
-    task = VerifierTask(both, _MINED_SAMPLES, task.network, len(mined.outcomes))
-    return _trained(task, "Learning from its mistakes")
+    examples, hard = Examples.joined([examples, mined]), len(mined.outcomes)
+    task = VerifierTask(examples, _MINED_SAMPLES, task.network, hard)
+    fit(task, title="Learning from its mistakes")
+    features = render_examples(feature_examples, shapes_with_features(10_000, _FEATURE_SHAPES))
+    examples, hard = Examples.joined([examples, features]), hard + len(features.outcomes)
+    task = VerifierTask(examples, _FEATURE_SAMPLES, task.network, hard)
+    return _trained(task, "Learning small features")

@@ -16,7 +16,7 @@ _BATCH, _RATE, _WEIGHT_DECAY = 128, 6e-3, 0.1
 # How much more often some examples are drawn. A camera's faults are few and subtle. Without depth,
 # refinement ends at few right poses, whereas those of a tracker or a close-up mostly are.
 _CAMERA_FAULT_WEIGHT, _BLIND_RIGHT_WEIGHT = 1.5, 2.5
-_MINED_WEIGHT = 3.0
+_HARD_WEIGHT = 3.0
 # Real errors are larger than rendered ones, so the 95% ellipsoid is made to hold more of these.
 _COVERAGE = 0.98
 
@@ -26,20 +26,20 @@ class VerifierTask:
 
     Args:
         network: One to train further, at a lower rate; or None for a new one.
-        mined: How many of the last examples were mined. They are drawn more often.
+        hard: How many of the last examples are hard ones. They are drawn more often.
     """
 
     def __init__(
-        self, examples: Examples, samples: int, network: VerifierNet | None = None, mined: int = 0
+        self, examples: Examples, samples: int, network: VerifierNet | None = None, hard: int = 0
     ) -> None:
         torch.manual_seed(0)
         self.network, self.steps = network or VerifierNet(), max(samples // _BATCH, 1)
-        self._rate, self._seed = (_RATE, 14) if network is None else (_RATE / 3, 15)
+        self._rate, self._seed = _RATE if network is None else _RATE / 3, len(examples.outcomes)
         self._examples, outcomes = examples, examples.outcomes
         is_blind = examples.patches[:, PLANES, 0, 0] == 0
         weights = np.where(outcomes >= Outcome.RESIZED, _CAMERA_FAULT_WEIGHT, 1.0)
         weights[is_blind & (outcomes == Outcome.RIGHT)] = _BLIND_RIGHT_WEIGHT
-        weights[len(weights) - mined :] *= _MINED_WEIGHT
+        weights[len(weights) - hard :] *= _HARD_WEIGHT
         self._shares = np.cumsum(weights) / weights.sum()
 
     def batch(self, step: int) -> dict[str, np.ndarray]:
