@@ -115,12 +115,13 @@ def clutter(bench: Bench) -> Iterator[str]:
 
 
 @cache
-def _stretched(model: Model, factors: tuple[float, ...], coloured: bool) -> Estimator:
-    """It only refines, so the networks of the true model do no harm."""
+def _stretched(model: Model, factors: tuple[float, ...]) -> dict[bool, Estimator]:
+    """With colours and without. They only refine, so the true model's networks do no harm."""
     mesh = model.mesh
     mesh = replace(mesh, vertices=(mesh.vertices - mesh.centre) * factors + mesh.centre)
-    mesh = mesh if coloured else replace(mesh, colours=None, uv=None, texture=None)
-    return Estimator(replace(model, mesh=mesh, arrays=model.arrays | surface_arrays(mesh)))
+    model = replace(model, mesh=mesh, arrays=model.arrays | surface_arrays(mesh))
+    plain = model.arrays | {"paint_colours": np.zeros((0, 0, 0, 3), np.uint8)}
+    return {True: Estimator(model), False: Estimator(replace(model, arrays=plain))}
 
 
 def missized(bench: Bench) -> Iterator[str]:
@@ -133,7 +134,7 @@ def missized(bench: Bench) -> Iterator[str]:
         changes["stretched"] = [1 + 0.2 * longest, 1 - longest / 6]
         for kind, coloured in product(changes, (True, False)):
             for factors in changes[kind] * (each.label.visibility >= 0.5):
-                other = _stretched(model, tuple(factors), coloured)
+                other = _stretched(model, tuple(factors))[coloured]
                 found = other.refine(each.name, each.label.pose, *each.shot)
                 counts[each.part, coloured, kind, found is not None] += 1
     for part, coloured in product(PARTS, (True, False)):

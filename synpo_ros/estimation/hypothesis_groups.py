@@ -9,7 +9,12 @@ import numpy as np
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.common.pose_metric import SAME_POSE
 from synpo_ros.estimation.object_estimator import Candidate
-from synpo_ros.estimation.verify.uncertainty import FREE_TURN, fit_covariance, moved_covariance
+from synpo_ros.estimation.verify.uncertainty import (
+    FREE_TURN,
+    calibration_covariance,
+    fit_covariance,
+    moved_covariance,
+)
 from synpo_ros.jit import kernel
 from synpo_ros.networks.verifier_coding import Outcome
 
@@ -84,6 +89,8 @@ class HypothesisGroup(NamedTuple):
             winner.fit, winner.centre, obj.diameter, focal, winner.has_depth
         )
         covariance *= winner.verdict.spread
+        if not winner.has_depth:
+            covariance += calibration_covariance(winner.centre)
         # A mesh's facets seem to hold a turn that the round part leaves free.
         loose = [(axis, FREE_TURN) for axis in obj.model.symmetry.axes]
         loose += [(obj.spin.symmetry.axes[0], winner.spin_variance)] if obj.spin else []

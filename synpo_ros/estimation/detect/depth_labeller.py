@@ -19,7 +19,7 @@ from synpo_ros.estimation.common.cells import (
     run_network,
 )
 from synpo_ros.estimation.common.frame import LEVEL_RATIO, Frame, Level
-from synpo_ros.estimation.common.frame_arrays import back_project
+from synpo_ros.estimation.common.frame_arrays import back_project, depth_at
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.jit import kernel
 from synpo_ros.networks.model import Model
@@ -78,11 +78,20 @@ def _boxes(wanted: np.ndarray, scale: float, camera: Camera) -> Iterator[tuple[i
         yield left - left % CELL, top - top % CELL, right, bottom
 
 
+@kernel
 def _cell_depths(depth: np.ndarray) -> np.ndarray:
     """Each cell's reading or, since much of a metal part has none, the nearest one around it."""
-    own = depth[::CELL, ::CELL]
-    around = cv2.erode(np.where(own > 0, own, np.float32(np.inf)), np.ones((3, 3), np.uint8))
-    return np.where(own > 0, own, np.where(np.isfinite(around), around, 0))
+    cells = depth[::CELL, ::CELL].copy()
+    for row, column in np.ndindex(cells.shape):
+        reach = 1
+        while cells[row, column] == 0 and reach <= CELL:
+            nearest = np.inf
+            for down, across in np.ndindex(3, 3):
+                x, y = column * CELL + (across - 1) * reach, row * CELL + (down - 1) * reach
+                reading = depth_at(depth, x, y)
+                nearest = min(nearest, reading) if reading > 0 else nearest
+            cells[row, column], reach = nearest if nearest < np.inf else 0.0, 2 * reach
+    return cells
 
 
 class _Window(NamedTuple):

@@ -9,6 +9,9 @@ from synpo_ros.estimation.refine.refinement import Fit
 _UNSEEN_SHIFT, _UNSEEN_TURN = 0.7, 0.3
 # Without depth, a mesh or a focal length that is slightly off costs this share of the distance.
 _UNSEEN_SCALE = 0.015
+# Nor does anything then offset a calibration that is slightly off, which no render has: a share of
+# the distance in any direction, and radians.
+_UNSEEN_DRIFT, _UNSEEN_TILT = 0.005, 0.06
 FREE_TURN = np.pi**2 / 3  # the variance of an angle about which nothing is known
 
 
@@ -19,6 +22,11 @@ def moved_covariance(covariance: np.ndarray, offset: np.ndarray) -> np.ndarray:
     lever[:3, 3:] = [[0, z, -y], [-z, 0, x], [y, -x, 0]]
     moved = lever @ covariance @ lever.T
     return (moved + moved.T) / 2
+
+
+def calibration_covariance(centre: np.ndarray) -> np.ndarray:
+    """6x6, to add for a pose that was found without depth."""
+    return np.diag([(_UNSEEN_DRIFT * centre[2]) ** 2] * 3 + [_UNSEEN_TILT**2] * 3)
 
 
 def fit_covariance(
