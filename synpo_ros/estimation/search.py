@@ -128,17 +128,23 @@ class Search:
         """Poses of one instance, each less likely by as much as the labels prefer another.
 
         The detector has learned this object's print and small features, and the verifier has not.
+        If it knows the object's colours, recognising them also speaks for a pose.
         """
-        contenders = [each for each in (*known, *group) if each.log_odds > _PROMISING]
-        if len(contenders) < 2 or not self.obj.uses_depth:  # a close-up has been weighed already
+        obj, contenders = self.obj, [x for x in (*known, *group) if x.log_odds > _PROMISING]
+        if self.cells is None or not obj.uses_depth:  # a close-up has been weighed already
             return group
-        labels = {x: self.obj.labels_on(self.frame, x.fit.pose, self.cells) for x in contenders}
-        ratios = {each: own.log_ratio for each, own in labels.items() if own}
-        most = max(ratios.values(), default=0.0)
-        return [
-            replace(each, log_odds=each.log_odds - _LABELS_WEIGHT * (most - ratios.get(each, most)))
-            for each in group
-        ]
+        labels = {
+            x: own for x in contenders if (own := obj.labels_on(self.frame, x.fit.pose, self.cells))
+        }
+        most = max((own.log_ratio for own in labels.values()), default=0.0)
+
+        def weighed(each: Candidate) -> Candidate:
+            evidence = _LABELS_WEIGHT * (labels[each].log_ratio - most)
+            if obj.surface.paint.colours.size:
+                evidence += labels[each].recognition(each.fit.view.area)
+            return replace(each, log_odds=each.log_odds + evidence)
+
+        return [weighed(each) if each in labels else each for each in group]
 
     def _try_flips(self, best: Candidate, others: list[Candidate]) -> list[Candidate]:
         found: list[Candidate] = []

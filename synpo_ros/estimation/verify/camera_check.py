@@ -10,7 +10,7 @@ from synpo_ros.networks.verifier_coding import Outcome
 # Beyond these, a pose is withheld however well it fits: the logarithm of the ratio of sizes, and
 # the angle between colour and depth in radians. Scanned meshes are up to 5% off.
 _MOST_SIZE, _MOST_ANGLE = 0.065, 0.014
-_MEASURABLE = -1.0  # log odds below which a pose is too poor to measure the camera by
+_MEASURABLE = -1.5  # log odds below which a pose is too poor to measure the camera by
 _CLEAR_FAULT = 0.85  # the verifier's chance above which a fault of the camera is named
 
 RANGE_WARNING = (

@@ -7,6 +7,9 @@ import numpy as np
 from synpo_ros.estimation.common.cells import Cells
 from synpo_ros.networks.region_table import REGIONS
 
+# Clutter seldom agrees better than this over a whole silhouette. Twice as much earns the most.
+_CLUTTER_AGREEMENT, _MOST_RECOGNITION = 1.0, 1.5
+
 
 class LabelAgreement(NamedTuple):
     """Of the cells that lie on the object at some pose.
@@ -18,6 +21,11 @@ class LabelAgreement(NamedTuple):
 
     area: float
     log_ratio: float
+
+    def recognition(self, silhouette: float) -> float:
+        """Log odds for a pose with a silhouette of that area, by agreement beyond clutter's."""
+        agreement = self.log_ratio * min(self.area / silhouette, 1.0)
+        return _MOST_RECOGNITION * min(max(agreement - _CLUTTER_AGREEMENT, 0.0), 1.0)
 
 
 def label_agreement(cells: Cells, chances: np.ndarray) -> LabelAgreement:
