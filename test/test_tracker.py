@@ -5,6 +5,7 @@ import pytest
 from scenery import CAMERA, box, demo_model, photo, standing, viewpoint
 
 from synpo_ros import Estimator, SynpoError, Tracker
+from synpo_ros.estimation import object_estimator
 from synpo_ros.evaluation.pose_errors import pose_error
 from synpo_ros.geometry.transforms import invert, make_pose, rotation_from_vector
 from synpo_ros.rendering.raster import render_depth
@@ -128,3 +129,12 @@ def test_a_start_pose_that_is_lost_without_depth_just_gives_no_poses(tracker):
     assert tracker.update(photo([(PART, standing(PART))])[0], CAMERA, None, 0.0, None, start)
     empty = photo([])[0]
     assert [tracker.update(empty, CAMERA, None, stamp) for stamp in (0.5, 2.0, 4.0)] == [[]] * 3
+
+
+def test_a_pose_that_what_shows_does_not_hold_is_withheld_but_keeps_its_id(tracker, monkeypatch):
+    (first,) = see(tracker, 0, [standing(PART)])
+    with monkeypatch.context() as loose:
+        loose.setattr(object_estimator, "_PARTLY_HIDDEN", 2.0)
+        loose.setattr(object_estimator, "_HELD", 1e-4)
+        assert [see(tracker, index, [standing(PART)]) for index in (1, 45)] == [[], []]
+    assert see(tracker, 46, [standing(PART)])[0].id == first.id

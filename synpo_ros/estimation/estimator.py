@@ -140,6 +140,8 @@ def rejection(frame: Frame, group: HypothesisGroup) -> str | None:
     score = group.score
     if score < frame.settings.min_score or score == 0:
         return group.weakness()
+    if group.winner.is_loose:
+        return "too little of it is in view to hold the pose"
     if not frame.in_reach(group.winner.centre):
         return "it is outside the workspace, or beyond max_distance"
     return None

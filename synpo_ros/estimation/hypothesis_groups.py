@@ -25,6 +25,9 @@ _BEYOND_SUSPICION = 3.0  # log odds: so sure a pose stands even if others point 
 # Log odds that a pose gains over its flips by being the last frame's or the caller's, or it would
 # swap with them. They do not count towards its being there: each frame must show that by itself.
 FAVOUR = 2.0
+# Other cameras err in ways that the verifier's renders do not. With this, independently simulated
+# bins have their truth inside the 95% ellipsoid that often.
+_SPREAD_MARGIN = 2.0
 _FAULTS = {
     Outcome.ABSENT: "what is there does not look like the object",
     Outcome.MISPLACED: "the object may be there, but not in this pose",
@@ -88,7 +91,7 @@ class HypothesisGroup(NamedTuple):
         covariance = fit_covariance(
             winner.fit, winner.centre, obj.diameter, focal, winner.has_depth
         )
-        covariance *= winner.verdict.spread
+        covariance *= _SPREAD_MARGIN * winner.verdict.spread
         if not winner.has_depth:
             covariance += calibration_covariance(winner.centre)
         # A mesh's facets seem to hold a turn that the round part leaves free.

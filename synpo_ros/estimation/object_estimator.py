@@ -26,6 +26,7 @@ from synpo_ros.estimation.verify.camera_check import RANGE_WARNING, camera_fault
 from synpo_ros.estimation.verify.depth_check import DepthCheck, check_depth
 from synpo_ros.estimation.verify.label_agreement import LabelAgreement, label_agreement
 from synpo_ros.estimation.verify.paint_variants import PaintVariants
+from synpo_ros.estimation.verify.uncertainty import fit_covariance, surface_deviation
 from synpo_ros.estimation.verify.verifier import Verdict, verify
 from synpo_ros.geometry.transforms import make_pose, transform_points
 from synpo_ros.methods import DETECTOR, METHODS, load
@@ -39,6 +40,9 @@ _SMALL_MOVE = 0.015
 _REFINEMENT_MARGIN = 1
 # Without depth, starts are moved along the line of sight by these shares of the distance.
 _SLIDES = 0.0, -0.06, 0.06
+# If less than this share of an object shows, its covariance must keep the surface within this many
+# diameters.
+_PARTLY_HIDDEN, _HELD = 0.7, 0.033
 # Log odds by which a round part's turn is kept against its print: in a search, and from the last
 # frame or a caller's pose.
 _SPIN_KEPT_IN_SEARCH, _SPIN_KEPT = 0.5, 12.0
@@ -56,6 +60,7 @@ class Candidate:
         shown: The view's points that the frame confirms.
         camera_fault: What it shows to be wrong with the camera, if anything.
         spin_variance: Of its turn about the `spin` axis, in squared radians.
+        is_loose: Whether so little shows that the rest could be far off. It is then withheld.
         favour: Log odds that it gains over its flips.
     """
 
@@ -69,6 +74,7 @@ class Candidate:
     shown: ShownPoints
     camera_fault: str | None = None
     spin_variance: float = 0.0
+    is_loose: bool = False
     favour: float = 0.0
 
     @property
@@ -204,6 +210,18 @@ class ObjectEstimator:
             for index, (fit, check, variance) in enumerate(zip(fits, checks, variances))
         ]
 
+    def _is_held(self, fit: Fit, centre: np.ndarray, verdict: Verdict, focal: float) -> bool:
+        """Whether what shows fixes the rest. A drill's barrel alone fits at any roll."""
+        covariance = verdict.spread * fit_covariance(fit, centre, self.diameter, focal, True)
+        rotation, symmetry = (
+            fit.pose[:3, :3],
+            self.spin.symmetry if self.spin else self.model.symmetry,
+        )
+        arms = (self.surface.rough.vertices - self.centre) @ rotation.T
+        return (
+            surface_deviation(covariance, arms, symmetry.axes @ rotation.T) < _HELD * self.diameter
+        )
+
     def _candidate(
         self,
         frame: Frame,
@@ -212,7 +230,7 @@ class ObjectEstimator:
         verdict: Verdict | None,
         spin_variance: float,
     ) -> Candidate:
-        centre, fault = transform_points(fit.pose, self.centre), None
+        centre, fault, is_loose = transform_points(fit.pose, self.centre), None, False
         if verdict is None:
             verdict = Verdict(-np.inf, Outcome.ABSENT)
         elif frame.holds_range:
@@ -220,6 +238,9 @@ class ObjectEstimator:
         elif frame.has_depth:
             focal = frame.arrays.fx
             fault = camera_fault(verdict, fit.offset, focal, focal * self.diameter / centre[2])
+            is_loose = check.visible < _PARTLY_HIDDEN and not self._is_held(
+                fit, centre, verdict, focal
+            )
         return Candidate(
             self,
             fit,
@@ -231,6 +252,7 @@ class ObjectEstimator:
             check.shown,
             fault,
             spin_variance,
+            is_loose,
         )
 
 

@@ -23,7 +23,6 @@ _SURE, _PROMISING = 2.5, -3.0
 # The most flips that are verified as they are, the most of those that are then refined, and how far
 # their log odds may be below the pose's.
 _FLIPS_VERIFIED, _FLIPS_REFINED, _FLIP_MARGIN = 6, 3, 5.0
-_WORTH_ROLLING = -6.5  # log odds: a pose that is rolled wrongly looks much worse than it is
 _ROLLS, _ROLL_ROUNDS = (-0.6, 0.6), 2  # the first in radians
 # These bound the time that a cluttered frame can take.
 _PROPOSALS_PER_INSTANCE, _SPARE_PROPOSALS = 3, 8
@@ -113,7 +112,7 @@ class Search:
         rolled: list[Candidate] = []
         while group and self.frame.has_depth and not self._bar and len(rolled) < _ROLL_ROUNDS:
             best = likeliest(group)
-            if best in rolled or not _WORTH_ROLLING < best.log_odds < _SURE / 2:
+            if best in rolled or best.log_odds > _SURE / 2 or not self._is_worth_rolling(best):
                 break
             rolled.append(best)
             for start in _rolled(best):
@@ -121,6 +120,13 @@ class Search:
         if group and (best := likeliest(group)).log_odds > _PROMISING:
             group += self._try_flips(best, group)
         return self._weighed_by_labels(group)
+
+    def _is_worth_rolling(self, best: Candidate) -> bool:
+        """A wrongly rolled pose can look hopeless to the verifier, yet lie on the right cells."""
+        if best.log_odds > _PROMISING or best.log_odds == -np.inf:
+            return best.log_odds > _PROMISING
+        labels = self.obj.labels_on(self.frame, best.fit.pose, self.cells)
+        return labels is None or labels.recognition(best.fit.view.area) > 0
 
     def _weighed_by_labels(
         self, group: list[Candidate], known: Sequence[Candidate] = ()

@@ -55,7 +55,8 @@ class Track:
         self.expected, self.candidate = to_camera @ self.motion.predict(stamp), None
         if self.was_seen:
             candidate = replace(self.obj.track(frame, self.expected), favour=FAVOUR)
-            if not rejection(frame, HypothesisGroup([candidate])):
+            # A loose pose is withheld but still followed, or a search would offer a worse one.
+            if not rejection(frame, HypothesisGroup([replace(candidate, is_loose=False)])):
                 self.candidate = candidate
 
     def could_become(self, frame: Frame, found: Candidate, stamp: float) -> bool:

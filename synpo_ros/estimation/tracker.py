@@ -171,5 +171,5 @@ class Tracker:
                 detections.append(replace(detection, id=track.id))
         seen = {detection.id for detection in detections}
         for track in self._tracks:
-            track.was_seen = track.id in seen
+            track.was_seen = track.id in seen or bool(track.candidate and track.candidate.is_loose)
         return detections

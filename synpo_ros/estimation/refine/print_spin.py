@@ -16,6 +16,9 @@ from synpo_ros.jit import helper, kernel
 
 _STEPS = 72
 _ANGLES = (np.arange(_STEPS) / _STEPS + 0.5) % 1 * 2 * math.pi - math.pi
+# A prior on the turn, from 1 at none to -1 at half a turn. Its narrow part keeps the noise of the
+# correlation from shaking a still part.
+_PRIOR_SHAPE = np.exp(-0.5 * (_ANGLES / 0.07) ** 2) + (np.cos(_ANGLES) - 1) / 2
 # The log likelihood of a turn is this times the correlation of the two patterns there.
 _SHARPNESS = 40.0
 _STEP_VARIANCE = (2 * math.pi / _STEPS) ** 2
@@ -90,9 +93,9 @@ class PrintSpin:
         """
         kept = invert(fit.pose) @ self.symmetry.nearest(fit.pose, expected)
         fit = moved_on_mesh(fit, kept)
-        points, pixels = fit.view.points[shown.indices[::2]], shown.pixels[::2] + fit.offset
+        points, pixels = fit.view.points[shown.indices], shown.pixels + fit.offset
         logs = _SHARPNESS * _correlations(arrays.rgb, pixels, points, self._paint, self._turns)
-        favoured = logs + prior / 2 * np.cos(_ANGLES)
+        favoured = logs + prior / 2 * _PRIOR_SHAPE
         gaps = np.roll(_ANGLES, favoured.argmax())
         near = np.exp(favoured - favoured.max()) * (np.abs(gaps) < 0.3)
         angle = _ANGLES[favoured.argmax()] + near @ gaps / near.sum()

@@ -24,6 +24,17 @@ def moved_covariance(covariance: np.ndarray, offset: np.ndarray) -> np.ndarray:
     return (moved + moved.T) / 2
 
 
+def surface_deviation(covariance: np.ndarray, arms: np.ndarray, free_axes: np.ndarray) -> float:
+    """The root mean square error that a covariance implies for points at `arms` from its centre.
+
+    Turns about the (N, 3) unit `free_axes` change nothing, and do not count.
+    """
+    kept = np.eye(3) - free_axes.T @ free_axes
+    turns, moments = kept @ covariance[3:, 3:] @ kept, arms.T @ arms / len(arms)
+    turned = np.trace(moments) * np.trace(turns) - np.trace(moments @ turns)
+    return float(np.sqrt(np.trace(covariance[:3, :3]) + turned))
+
+
 def calibration_covariance(centre: np.ndarray) -> np.ndarray:
     """6x6, to add for a pose that was found without depth."""
     return np.diag([(_UNSEEN_DRIFT * centre[2]) ** 2] * 3 + [_UNSEEN_TILT**2] * 3)
