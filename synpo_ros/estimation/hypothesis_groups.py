@@ -19,15 +19,17 @@ from synpo_ros.jit import kernel
 from synpo_ros.networks.verifier_coding import Outcome
 
 _SHARED = 0.4  # poses are rivals if one claims this share of the other's pixels
-# Log odds granted to each rival: what sets like poses apart shows less in photos than in renders.
-_DOUBT = 0.7
-_BEYOND_SUSPICION = 3.0  # log odds: so sure a pose stands even if others point to a faulty camera
+# Log odds granted to each rival. Those of two flips that look the same differ by up to 2 from frame
+# to frame by chance, and a stream of frames would publish each in turn.
+_FLIP_DOUBT, _MODEL_DOUBT = 2.0, 0.7
 # Log odds that a pose gains over its flips by being the last frame's or the caller's, or it would
 # swap with them. They do not count towards its being there: each frame must show that by itself.
-FAVOUR = 2.0
+FAVOUR = 3.3
 # Other cameras err in ways that the verifier's renders do not. With this, independently simulated
 # bins have their truth inside the 95% ellipsoid that often.
 _SPREAD_MARGIN = 2.0
+# Log odds: so sure a pose stands even if others point to a faulty camera.
+_BEYOND_SUSPICION = 3.0
 _FAULTS = {
     Outcome.ABSENT: "what is there does not look like the object",
     Outcome.MISPLACED: "the object may be there, but not in this pose",
@@ -74,7 +76,8 @@ class HypothesisGroup(NamedTuple):
     def _odds(self, of_same_model: bool) -> float:
         obj, best = self.winner.obj, self.winner.log_odds
         rivals = [each for each in self.rivals if (each.obj is obj) == of_same_model]
-        return sum(math.exp(_DOUBT + each.log_odds - best) for each in rivals if best > -math.inf)
+        doubt = _FLIP_DOUBT if of_same_model else _MODEL_DOUBT
+        return sum(math.exp(doubt + each.log_odds - best) for each in rivals if best > -math.inf)
 
     @property
     def score(self) -> float:
