@@ -41,7 +41,7 @@ def test_the_same_frame_gives_the_same_proper_pose(estimator, frame):
     assert np.linalg.det(first.pose) == pytest.approx(1)
     assert np.linalg.eigvalsh(first.covariance).min() > 0
     assert (first.name, first.id) == ("demo", None)
-    assert first.score > 0.9
+    assert first.score > 0.85
     assert first.visibility > 0.9
 
 
@@ -131,7 +131,7 @@ def test_cad_paint_decides_only_between_models_of_one_shape(frame):
     )
     for models, name in ([grey], "grey"), ([grey, orange], "orange"):
         (found,) = Estimator(models).estimate(frame[0], CAMERA, frame[1])
-        assert (found.name, found.score > 0.9) == (name, True)
+        assert (found.name, found.score > 0.85) == (name, True)
 
 
 def test_paint_that_lies_between_two_variants_names_neither(frame):

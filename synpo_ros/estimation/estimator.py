@@ -140,7 +140,7 @@ def rejection(frame: Frame, group: HypothesisGroup) -> str | None:
     score = group.score
     if score < frame.settings.min_score or score == 0:
         return group.weakness()
-    if group.winner.is_loose:
+    if group.winner.is_loose and frame.settings.min_score > 0:
         return "too little of it is in view to hold the pose"
     if not frame.in_reach(group.winner.centre):
         return "it is outside the workspace, or beyond max_distance"

@@ -98,10 +98,15 @@ class HypothesisGroup(NamedTuple):
         if not winner.has_depth:
             covariance += calibration_covariance(winner.centre)
         # A mesh's facets seem to hold a turn that the round part leaves free.
-        loose = [(axis, FREE_TURN) for axis in obj.model.symmetry.axes]
-        loose += [(obj.spin.symmetry.axes[0], winner.spin_variance)] if obj.spin else []
-        for axis, variance in loose:
-            covariance[3:, 3:] += variance * np.outer(pose[:3, :3] @ axis, pose[:3, :3] @ axis)
+        for axis in obj.model.symmetry.axes @ pose[:3, :3].T:
+            covariance[3:, 3:] += FREE_TURN * np.outer(axis, axis)
+        if obj.spin:  # its print measures that turn instead
+            along = np.zeros(6)
+            along[3:] = pose[:3, :3] @ obj.spin.symmetry.axes[0]
+            others = np.eye(6) - np.outer(along, along)
+            covariance = others @ covariance @ others + winner.spin_variance * np.outer(
+                along, along
+            )
         return moved_covariance(covariance, pose[:3, 3] - winner.centre)
 
     def weakness(self) -> str:

@@ -40,6 +40,11 @@ _SMALL_MOVE = 0.015
 _REFINEMENT_MARGIN = 1
 # Without depth, starts are moved along the line of sight by these shares of the distance.
 _SLIDES = 0.0, -0.06, 0.06
+# Added to the verifier's log odds with depth: real look-alikes just pass its even odds.
+_BIAS = -0.3
+# And for a depth model without depth, which only refines a pose that it was given or has tracked.
+# Such a pose is right more often than the verifier's examples, and there are no labels to add.
+_GIVEN_POSE = 1.0
 # If less than this share of an object shows, its covariance must keep the surface within this many
 # diameters.
 _PARTLY_HIDDEN, _HELD = 0.7, 0.033
@@ -210,6 +215,11 @@ class ObjectEstimator:
             for index, (fit, check, variance) in enumerate(zip(fits, checks, variances))
         ]
 
+    def _bias(self, frame: Frame) -> float:
+        if frame.has_depth:
+            return _BIAS
+        return _GIVEN_POSE if self.uses_depth else 0.0
+
     def _is_held(self, fit: Fit, centre: np.ndarray, verdict: Verdict, focal: float) -> bool:
         """Whether what shows fixes the rest. A drill's barrel alone fits at any roll."""
         covariance = verdict.spread * fit_covariance(fit, centre, self.diameter, focal, True)
@@ -246,7 +256,7 @@ class ObjectEstimator:
             fit,
             frame.has_depth,
             verdict,
-            verdict.log_odds,
+            verdict.log_odds + self._bias(frame),
             check.visible,
             centre,
             check.shown,
