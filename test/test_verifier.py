@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from scenery import CAMERA, bolt, box, demo_model, photo, standing, turned, untrained, viewpoint
@@ -57,6 +58,18 @@ def test_a_faulty_camera_gives_no_pose_and_is_named(estimator, frame, fault, nam
     assert estimator.camera_warning is None
     assert Tracker(estimator).update(rgb, CAMERA, depth, 0.0) == []
     assert named in estimator.camera_warning
+
+
+def test_depth_through_another_lens_gives_no_pose_and_alignment_is_named(estimator, frame):
+    wider = cv2.getRotationMatrix2D((320, 240), 0, 0.7)
+    depth = cv2.warpAffine(frame[1], wider, (640, 480), flags=cv2.INTER_NEAREST)
+    explanation = explain(estimator, frame[0], CAMERA, depth)
+    assert explanation.detections == []
+    assert "aligned to colour" in explanation.verdicts["demo"]
+
+
+def test_depth_in_another_unit_is_told_to_set_the_scale(estimator, frame):
+    assert "--depth-scale" in explain(estimator, frame[0], CAMERA, 4 * frame[1]).verdicts["demo"]
 
 
 def test_a_flat_photo_gives_no_pose(estimator, frame):

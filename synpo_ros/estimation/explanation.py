@@ -91,6 +91,8 @@ def _verdict(
     if best is not None:
         if best.winner.log_odds > _PLAUSIBLE or best.winner.camera_fault:
             hint = ""
+        elif hint:
+            hint += ". Check too that depth is aligned to colour"
         place = ", ".join(f"{value:.3f}" for value in best.winner.centre)
         return (
             f"the best rejected pose, centred at ({place}) m, scores {best.score:.2f} "
