@@ -1,6 +1,7 @@
 # Each target sets up what it needs, in .venv, .rosenv or .oldest.
-PYTHON ?= python3
-TORCH ?= torch==2.13.0
+# ONNX Runtime has no build for a Python newer than the one in .python-version.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
+TORCH ?= torch
 DISTRO ?= jazzy
 ROSENV = .rosenv/$(DISTRO)
 SHELL = bash
@@ -60,5 +61,5 @@ $(ROSENV)/ros: test/ros/install_ros.sh $(wildcard test/ros/interfaces/*/*.msg)
 	touch $@
 
 $(ROSENV)/runtime: $(ROSENV)/ros setup.py
-	$(ROSENV)/bin/pip install -q --no-compile numpy==1.26.4 -e .
+	$(ROSENV)/bin/pip install -q --no-compile "numpy==1.26.4;python_version<'3.13'" -e .
 	touch $@

@@ -53,8 +53,8 @@ class Model:
 
     @property
     def learned_symmetry(self) -> Symmetry:
-        """That of the region labels. With depth, small features are told apart afterwards."""
-        return (self.settings.uses_depth and self.symmetry.near) or self.symmetry
+        """That of the region labels. Small features are told apart afterwards."""
+        return self.symmetry.near or self.symmetry
 
     def with_parts(self, parts: Parts) -> "Model":
         networks, arrays, info = (

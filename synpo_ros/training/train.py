@@ -12,9 +12,12 @@ import numpy as np
 from synpo_ros import __version__
 from synpo_ros.devices import resolve_device
 from synpo_ros.errors import SynpoError
+from synpo_ros.estimation.common.hull import hull_reaches, sticks_out
+from synpo_ros.estimation.common.surface import Surface
 from synpo_ros.files import MODEL, PathLike, check_outputs
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.simplification import simplify
+from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.geometry.symmetry.search import find_symmetry
 from synpo_ros.methods import DETECTOR, METHODS, load
 from synpo_ros.networks.model import MAX_MODEL_FACES, Model
@@ -62,13 +65,17 @@ def train(
         info["paint"] = np.median(mesh.colours, axis=0).tolist()
     mesh = simplify(trusted, MAX_MODEL_FACES)
     symmetry = find_symmetry(mesh, settings.symmetry)
+    arrays = surface_arrays(mesh)
+    if not settings.uses_depth and _has_protrusion(Surface.from_arrays(arrays), symmetry):
+        # Only depth settles a turn afterwards, so the networks must learn a handle's themselves.
+        symmetry = replace(symmetry, near=None)
     size = " x ".join(f"{1000 * side:.1f}" for side in mesh.bounds[1] - mesh.bounds[0])
     coloured = mesh.colours is not None or mesh.texture is not None
     report(f"Size: {size} mm")
     report(f"Colours: {'those of the mesh' if coloured else 'any'}")
     report(f"Symmetry: {symmetry.describe()}")
 
-    model = Model(name, mesh, symmetry, settings, {}, surface_arrays(mesh), info)
+    model = Model(name, mesh, symmetry, settings, {}, arrays, info)
     identity = json.dumps([mesh.digest, asdict(replace(settings, device="auto"))])
     checkpoints = []
 
@@ -93,6 +100,12 @@ def train(
         for warning in self_test_warnings(model):
             log.warning("%s: %s", name, warning)
     return model
+
+
+def _has_protrusion(surface: Surface, symmetry: Symmetry) -> bool:
+    """Whether a near-symmetric turn moves something that sticks out."""
+    hulls = hull_reaches(surface.fine, symmetry.near_turns())
+    return bool(sticks_out(surface.fine, hulls, hulls[0]).any())
 
 
 def finish(model: Model) -> Model:

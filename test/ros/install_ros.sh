@@ -13,8 +13,8 @@ esac
 "$python" -m venv "$3"
 cd "$3"
 . bin/activate
-# NumPy 1.26 is what both distributions ship; `make test` covers NumPy 2.
-pip install -q --no-compile "${pinned[@]}" 'numpy==1.26.4' pytest \
+# Both distributions ship NumPy 1.26, which has no build for Python 3.13 or later.
+pip install -q --no-compile "${pinned[@]}" numpy "numpy==1.26.4;python_version<'3.13'" pytest \
   "ros-$distro-"{{sensor,visualization,diagnostic,shape}-msgs,std-srvs} \
   "ros-$distro-"{rosidl-{default,core}-generators,ament-{package,cmake}} \
   "ros-$distro-ament-cmake-"{ros,include-directories,gmock,gtest,pytest} \
