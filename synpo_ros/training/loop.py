@@ -48,7 +48,7 @@ class TrainingTask(Protocol):
     def optimisers(self) -> list[torch.optim.Optimizer]: ...
 
     def rate(self, step: int) -> float:
-        """The factor on the optimisers' base rates."""
+        """The factor on the base rate of each parameter group that lacks `keeps_rate`."""
 
 
 def warm_then_decay(step: int, steps: int) -> float:
@@ -93,7 +93,8 @@ def fit(
     network = task.network.to(where, memory_format=torch.channels_last).train()  # type: ignore
     scaler = torch.amp.GradScaler(where.type, enabled=fast_dtype(where) == torch.float16)
     learner = Learner(network, task.optimisers(), scaler)
-    rates = [(group, group["lr"]) for each in learner.optimisers for group in each.param_groups]
+    groups = (group for each in learner.optimisers for group in each.param_groups)
+    rates = [(group, group["lr"]) for group in groups if not group.get("keeps_rate")]
     first = checkpoint.resume(learner) if checkpoint else 0
     runner: nn.Module = MixedPrecision(network, where)
     if processes > 1:
