@@ -79,7 +79,7 @@ def sense_tile_depth(rng: np.random.Generator, tile: Tile, coarseness: float) ->
     if not is_precise and rng.random() < _FILLED:
         depth = _without_thin_things(depth, 1 + 2 * int(tile.aim[2] * 0.045 * rng.random()))
         depth = sense_depth(rng, depth, focal, coarseness)
-        return _filled(depth, coarseness * math.exp(rng.uniform(0.3, 1.5)))
+        return _filled(depth, coarseness * math.exp(rng.uniform(0.3, 2.1)))
     if rng.random() < _SHADOWED:
         turns, disparity = int(rng.integers(4)), rng.uniform(0.04, 0.3) * focal * depth.max()
         disparity *= min(float(np.median(depth[::4, ::4])) / max(depth.max(), 1e-9), 1.0)
