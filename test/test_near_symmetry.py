@@ -17,7 +17,9 @@ from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.geometry.transforms import make_pose, rotation_angle, rotation_from_vector
 from synpo_ros.grasping.grasps import Grasps
+from synpo_ros.settings import TrainSettings
 from synpo_ros.synthesis.shapes.solids import cuboid, loft, merged
+from synpo_ros.training.train import train
 
 TEETH = 16
 VIEW = viewpoint(0.3, 1.4)
@@ -76,6 +78,26 @@ def test_a_keyway_in_view_is_settled(teeth):
     found = Estimator(gear()).refine("part", truth @ spun(2 * np.pi * teeth / TEETH), *frame)
     assert rotation_angle(gear().symmetry.nearest(found.pose, truth), truth) < 0.05
     assert found.alternatives.shape == (0, 4, 4)
+
+
+@pytest.mark.parametrize("has_image", [True, False])
+def test_the_image_settles_a_keyway_that_has_no_depth(has_image):
+    truth, (rgb, camera, depth) = gear_photo(covered=False)
+    x, y, z = truth[:3] @ [0, 0, 0.006, 1]
+    rows, columns = np.indices(depth.shape)
+    gaps = np.hypot(
+        (columns - camera.cx) * z / camera.fx - x, (rows - camera.cy) * z / camera.fy - y
+    )
+    depth, start = depth * (gaps > 0.016), truth @ spun(2 * np.pi * 5 / TEETH)
+    found = Estimator(gear()).refine("part", start, rgb if has_image else None, camera, depth)
+    is_right = rotation_angle(gear().symmetry.nearest(found.pose, truth), truth) < 0.05
+    assert (is_right, len(found.alternatives) < 4) == (has_image, has_image)
+
+
+@pytest.mark.parametrize(("part", "is_folded"), [(gear, True), (mug, False)])
+def test_without_depth_a_handle_is_learned_and_a_keyway_is_not(part, is_folded, tmp_path):
+    model = train(part().mesh, tmp_path / "part.synpo", TrainSettings(sensor="rgb", samples=64))
+    assert (model.learned_symmetry is not model.symmetry) == is_folded
 
 
 def test_a_covered_keyway_leaves_alternatives_and_only_the_grasps_that_suit_them_all():

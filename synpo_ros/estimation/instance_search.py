@@ -15,7 +15,7 @@ from synpo_ros.estimation.refine.print_spin import moved_on_mesh
 from synpo_ros.estimation.refine.refinement import Fit
 from synpo_ros.estimation.refine.sliding import nudged_poses, slid_poses
 from synpo_ros.estimation.verify.depth_check import check_depth
-from synpo_ros.estimation.verify.differences import log_likelihoods, pixel_costs
+from synpo_ros.estimation.verify.differences import draw_together, log_likelihoods, pixel_costs
 from synpo_ros.geometry.symmetry.group import about_point
 from synpo_ros.geometry.transforms import invert, rotation_from_vector, transform_points
 
@@ -233,7 +233,7 @@ class InstanceSearch:
         if len(close) < 2 or not self.frame.has_depth:
             return group
         poses = np.array([each.fit.pose for each in close])
-        costs = pixel_costs(self.frame.arrays, self.obj.surface.fine, poses)
+        costs = pixel_costs(draw_together(self.frame.arrays, self.obj.surface.fine, poses))
         logs = dict(zip(close, log_likelihoods(costs).tolist()))
         return [
             replace(x, log_odds=x.log_odds + max(_DEPTH_WEIGHT * logs[x], -_CLOSE))

@@ -252,7 +252,7 @@ class ObjectEstimator:
         if self.turns is None or found.log_odds == -np.inf:
             return found
         frame, favour = self.input_frame(frame), found.favour
-        motion, alternatives, odds = self.turns.settle(frame.arrays, found.fit.pose, favour)
+        motion, alternatives, odds = self.turns.settle(frame, found.fit, favour)
         if not np.array_equal(motion, np.eye(4)):
             (found,) = self.verify(frame, [self.refine_fine(frame, found.fit.pose @ motion, None)])
         return replace(found, favour=favour, alternatives=alternatives, turn_odds=odds)

@@ -10,7 +10,7 @@ from synpo_ros.estimation.estimator import Estimator
 from synpo_ros.estimation.object_estimator import ObjectEstimator
 from synpo_ros.estimation.refine.line_refinement import FINE_ROUNDS, refine_by_lines
 from synpo_ros.estimation.tracker import Tracker
-from synpo_ros.estimation.verify.differences import pixel_costs
+from synpo_ros.estimation.verify.differences import draw_together, edge_evidence, pixel_costs
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.simplification import simplify
@@ -57,7 +57,9 @@ def warm_up(estimator: Estimator, has_depth: bool) -> None:
 
 def _run_rare_stages(obj: ObjectEstimator, frame: Frame, pose: np.ndarray) -> None:
     """Those that a search reaches only in a heap, or with a doubtful pose."""
-    pixel_costs(frame.arrays, obj.surface.fine, np.array([pose, pose]))
+    renders = draw_together(frame.arrays, obj.surface.fine, np.array([pose, pose]))
+    pixel_costs(renders)
+    edge_evidence(frame.arrays, renders, np.zeros(2))
     refine_by_lines(frame.arrays, obj.surface, pose, FINE_ROUNDS)
     if obj.aligner:
         points = transform_points(pose, obj.refine_fine(frame, pose, None).view.points)

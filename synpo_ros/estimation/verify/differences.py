@@ -1,20 +1,23 @@
-"""Tells nearly equal poses apart, by comparing depth only in the pixels where they differ.
+"""Tells nearly equal poses apart, by comparing the frame only in the pixels where they differ.
 
 A keyway or a bolt's head is too small a share of the part to sway the verifier much.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from synpo_ros.estimation.common.frame_arrays import (
     FrameArrays,
     back_project,
+    colour_at,
     depth_at,
     depth_tolerance,
     project,
 )
 from synpo_ros.estimation.common.surface import ProxyMesh
+from synpo_ros.estimation.verify.scales import contrast_between
 from synpo_ros.geometry.vectors import move
 from synpo_ros.jit import helper, kernel
 from synpo_ros.rendering.raster import place_vertices, rasterise
@@ -26,13 +29,32 @@ _EMPTY = np.float32(1e9)
 _WEIGHTS = np.array([1, 0.6, 0.25])
 _NATS_PER_DEVIATION, _LEAST_VARIANCE = 1.5, 9.0  # the second in squared pixels
 _LITTLE_COVERED = 0.05
+# A step of the first share of the diameter is an edge, and a reading the second in front covers it.
+_STEP, _COVERING = 0.04, 0.08
+# The contrast at which an edge half shows, the share of showing that speaks neither way,
+# and the log odds that one pixel of an edge can give.
+_HALF_SHOWN, _USUALLY_SHOWN, _NATS_PER_EDGE_PIXEL = 0.07, 0.3, 0.3
+
+
+class Renders(NamedTuple):
+    """Several poses of one instance, on one square grid.
+
+    Attributes:
+        drawn: (N, side, side), the depth of each pose, and `_EMPTY` beyond its silhouette.
+        lens: The grid's intrinsics.
+        distance, diameter, noise: Of the object and of a good reading, in metres.
+    """
+
+    drawn: np.ndarray
+    readings: np.ndarray
+    lens: np.ndarray
+    distance: float
+    diameter: float
+    noise: float
 
 
 @kernel
-def _draw(
-    arrays: FrameArrays, mesh: ProxyMesh, poses: np.ndarray, radius: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """On one grid, the depth of each pose, `_EMPTY` beyond its silhouette, and the readings."""
+def _draw(arrays: FrameArrays, mesh: ProxyMesh, poses: np.ndarray, radius: float) -> Renders:
     x, y, distance = move(poses[0], mesh.centre[0], mesh.centre[1], mesh.centre[2])
     focal = min(_MOST_SPAN * distance / mesh.diameter, arrays.fx)
     stretch = math.sqrt(1 + (x * x + y * y) / distance**2)
@@ -52,7 +74,14 @@ def _draw(
     for row, column in np.ndindex(side, side):
         u, v = project(arrays, back_project(lens, column, row, 1.0))
         readings[row, column] = depth_at(arrays.depth, u, v)
-    return drawn, readings
+    return Renders(
+        drawn,
+        readings,
+        lens,
+        distance,
+        mesh.diameter,
+        depth_tolerance(arrays, distance, mesh.diameter),
+    )
 
 
 @helper
@@ -117,13 +146,43 @@ def _costs(drawn: np.ndarray, readings: np.ndarray, noise: float) -> np.ndarray:
     return costs
 
 
-def pixel_costs(arrays: FrameArrays, mesh: ProxyMesh, poses: np.ndarray) -> np.ndarray:
-    """How many pixels speak against each of (N, 4, 4) poses of one instance. It needs depth."""
+def draw_together(arrays: FrameArrays, mesh: ProxyMesh, poses: np.ndarray) -> Renders:
     centres = poses[:, :3, :3] @ mesh.centre + poses[:, :3, 3]
     radius = np.linalg.norm(mesh.vertices - mesh.centre, axis=1).max()
-    radius += np.linalg.norm(centres - centres[0], axis=1).max()
-    noise = depth_tolerance(arrays, centres[0, 2], mesh.diameter)
-    return _WEIGHTS @ _costs(*_draw(arrays, mesh, poses, radius), noise)
+    return _draw(arrays, mesh, poses, radius + np.linalg.norm(centres - centres[0], axis=1).max())
+
+
+def pixel_costs(renders: Renders) -> np.ndarray:
+    """How many pixels of the depth image speak against each pose."""
+    return _WEIGHTS @ _costs(renders.drawn, renders.readings, renders.noise)
+
+
+@kernel
+def edge_evidence(arrays: FrameArrays, renders: Renders, offset: np.ndarray) -> np.ndarray:
+    """Log odds for each pose, by whether the image shows the edges that few of the others have.
+
+    A keyway is sharp in the image where its depth is smeared or in shadow. `offset` is a `Fit`'s.
+    """
+    drawn, readings, lens, distance, diameter, _ = renders
+    step, beyond = max(_STEP * diameter, 3 * distance / lens[0]), distance + diameter
+    evidence, has_edge = np.zeros(len(drawn)), np.empty(len(drawn), np.bool_)
+    for row, column, down in np.ndindex(len(readings) - 1, len(readings) - 1, 2):
+        below, right, front, count = row + down, column + 1 - down, beyond, 0
+        for k in range(len(drawn)):
+            here = min(drawn[k, row, column], beyond)
+            has_edge[k] = abs(here - min(drawn[k, below, right], beyond)) > step
+            front, count = min(front, here), count + has_edge[k]
+        is_covered = 0 < readings[row, column] < front - _COVERING * diameter
+        if is_covered or not 0 < count <= len(drawn) / 2:
+            continue
+        x, y = project(arrays, back_project(lens, column, row, 1.0))
+        u, v = project(arrays, back_project(lens, right, below, 1.0))
+        one = colour_at(arrays.rgb, x + offset[0], y + offset[1])
+        contrast = contrast_between(one, colour_at(arrays.rgb, u + offset[0], v + offset[1]))
+        shown = contrast**2 / (contrast**2 + _HALF_SHOWN**2)
+        for k in range(len(drawn)):
+            evidence[k] += has_edge[k] * _NATS_PER_EDGE_PIXEL * (shown - _USUALLY_SHOWN)
+    return evidence
 
 
 def log_likelihoods(costs: np.ndarray, caution: float = 0.3) -> np.ndarray:

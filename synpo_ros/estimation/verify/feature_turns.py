@@ -5,13 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synpo_ros.estimation.common.frame_arrays import (
-    FrameArrays,
-)
+from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.common.hull import hull_reaches, sticks_out
 from synpo_ros.estimation.common.pose_metric import SAME_POSE, PoseMetric
 from synpo_ros.estimation.common.surface import ProxyMesh
-from synpo_ros.estimation.verify.differences import log_likelihoods, pixel_costs
+from synpo_ros.estimation.refine.refinement import Fit
+from synpo_ros.estimation.verify.differences import (
+    draw_together,
+    edge_evidence,
+    log_likelihoods,
+    pixel_costs,
+)
 from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.geometry.transforms import invert, rotation_angle
 
@@ -43,17 +47,20 @@ class FeatureTurns:
         self._least_angle = _NEXT_SAMPLE if symmetry.near and len(symmetry.near.axes) else 1e-3
         self._hulls = hull_reaches(mesh, self._motions)
 
-    def settle(self, arrays: FrameArrays, pose: np.ndarray, favour: float) -> Settled:
-        """`favour` is the log odds by which the turn of `pose` itself is preferred.
+    def settle(self, frame: Frame, fit: Fit, favour: float) -> Settled:
+        """`favour` is the log odds by which the fit's own turn is preferred.
 
         Without depth that turn is kept, and the verifier alone judges what sticks out.
         """
-        motions, costs = self._motions, np.zeros(len(self._motions))
+        motions, arrays = self._motions, frame.arrays
+        costs, edges = np.zeros((2, len(motions)))
         if arrays.has_depth:
-            costs = pixel_costs(arrays, self._mesh, pose @ motions)
-        logs, prior = log_likelihoods(costs), favour * (np.arange(len(costs)) == 0)
+            renders = draw_together(arrays, self._mesh, fit.pose @ motions)
+            costs = pixel_costs(renders)
+            edges = edge_evidence(arrays, renders, fit.offset) if frame.has_image else edges
+        logs, prior = log_likelihoods(costs) + edges, favour * (np.arange(len(costs)) == 0)
         best = int((logs + prior).argmax())
-        cautious = log_likelihoods(costs, _CAUTION) + prior
+        cautious = log_likelihoods(costs, _CAUTION) + edges + prior
         protrudes = sticks_out(self._mesh, self._hulls, self._hulls[best])
         is_listed = ~protrudes & (logs - logs[best] > LISTED)
         # Steps about a continuous axis are samples, and the next one is no other pose.
