@@ -47,6 +47,7 @@ class Estimator:
 
     Attributes:
         settings: May be replaced between frames; `device` and `threads` stay as they were.
+        threads: How many it uses.
         camera_warning: None or, if the last frame showed that depth does not go with the image,
             a sentence that says how. The poses concerned were withheld.
     """
@@ -72,7 +73,7 @@ class Estimator:
             self.models[model.name] = model
         if not self.models:
             raise SynpoError("no model was given: make one with `synpo train`")
-        self._objects, self._threads = {}, thread_count(self.settings.threads)
+        self._objects, self.threads = {}, thread_count(self.settings.threads)
         for name, model in self.models.items():
             with reporting_damage(name, "model"):
                 kind = ObjectEstimator if model.settings.uses_depth else ColourEstimator
@@ -103,12 +104,12 @@ class Estimator:
 
         def find(obj: ObjectEstimator) -> list[Candidate]:
             cells = obj.detect(frame)
-            search = Search(obj, frame, cells)
+            search = Search(obj, frame, cells, threads=self.threads)
             proposals = search.propose()
             return search.refine(proposals)
 
         objects = [self.for_object(name) for name in (self.models if names is None else names)]
-        found = side_by_side(find, objects, self._threads)
+        found = side_by_side(find, objects, self.threads)
         return group_hypotheses(frame, [each for own in found for each in own])
 
     def refine(

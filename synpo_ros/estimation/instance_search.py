@@ -57,16 +57,22 @@ def _rolled(candidate: Candidate) -> list[np.ndarray]:
 
 
 class InstanceSearch:
-    """For one model and its `input_frame`. `cells` are its detector's, if it ran."""
+    """For one instance of a model, in its `input_frame`.
 
-    def __init__(self, obj: ObjectEstimator, frame: Frame, cells: Cells | None) -> None:
+    Args:
+        cells: The detector's, if it ran.
+        needs_reason: Whether to verify one pose even if it is much seen through, so that a search
+            that finds nothing can say why.
+    """
+
+    def __init__(
+        self, obj: ObjectEstimator, frame: Frame, cells: Cells | None, needs_reason: bool = False
+    ) -> None:
         self.obj, self.frame, self.cells = obj, frame, cells
         self._bar = obj.bar if frame.has_depth else None
         # A mesh without trusted colours is mostly a machined part's.
         self._may_shine = frame.has_depth and frame.has_image and not obj.surface.paint.colours.size
-        # A pose that is much seen through is verified only to explain a failure: once for each
-        # instance, and not after any has been found.
-        self._needs_reason = self._found_none = True
+        self._needs_reason = needs_reason
 
     def try_starts(
         self, starts: list[np.ndarray], others: list[Candidate], is_near: bool = False
@@ -77,7 +83,6 @@ class InstanceSearch:
             is_near: Whether a start is nearly right if it is right at all.
         """
         obj, frame, group = self.obj, self.frame, list[Candidate]()
-        self._needs_reason = self._found_none
         if self._bar and starts:
             aligned = obj.refine_near(frame, starts[0]).pose
             starts = slid_poses(frame.arrays, obj.surface, self._bar, aligned) + starts[1:]
@@ -187,7 +192,6 @@ class InstanceSearch:
 
     def _verified(self, fit: Fit) -> Candidate:
         (found,), self._needs_reason = self.obj.verify(self.frame, [fit]), False
-        self._found_none &= found.log_odds <= 0
         return self.obj.settled(self.frame, found) if found.log_odds > _WORTH_SETTLING else found
 
     def _likely_flips(self, best: Candidate) -> list[np.ndarray]:

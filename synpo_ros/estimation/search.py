@@ -7,16 +7,20 @@ import numpy as np
 
 from synpo_ros.estimation.common.cells import Cells
 from synpo_ros.estimation.common.frame import Frame
+from synpo_ros.estimation.common.pose_metric import SAME_POSE
 from synpo_ros.estimation.instance_search import PROMISING, InstanceSearch
 from synpo_ros.estimation.neighbours import neighbours
 from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator, likeliest
 from synpo_ros.geometry.transforms import transform_points
+from synpo_ros.threads import side_by_side
 
 # These bound the time that a cluttered frame can take.
 _PROPOSALS_PER_INSTANCE, _SPARE_PROPOSALS = 3, 8
 _FOUND_PER_INSTANCE, _PATIENCE_BY_SHAPE = 2, 1
 _SURE_OBJECTNESS, _SURE_PIECE = 0.8, 0.1  # the second in usual silhouettes
-_RECENT = 8  # a new pose is compared with this many earlier ones, to skip refining a repeat
+_RECENT = 16  # a new pose is compared with this many earlier ones, to skip refining a repeat
+# The most proposals that are tried side by side. Poses must not depend on the number of cores.
+_BATCH = 8
 
 
 class Search:
@@ -25,6 +29,7 @@ class Search:
     Args:
         cells: From `obj.detect`.
         known: Instances that were found already. They are not returned, but their flips are.
+        threads: How many may refine proposals.
     """
 
     def __init__(
@@ -33,10 +38,10 @@ class Search:
         frame: Frame,
         cells: Cells | None,
         known: Sequence[Candidate] = (),
+        threads: int = 1,
     ) -> None:
         self.obj, self.frame, self.cells, self._known = obj, obj.input_frame(frame), cells, known
-        self._instance = InstanceSearch(obj, self.frame, cells)
-        self._explained = [each.fit.pose for each in known]
+        self._explained, self._threads = [each.fit.pose for each in known], threads
 
     def propose(self) -> Iterator[list[np.ndarray]]:
         """Rough poses for each likely instance. It is lazy, and skips what `refine` has found."""
@@ -48,7 +53,8 @@ class Search:
         Wrong poses are returned too.
         """
         obj = self.obj
-        found = [flip for each in self._known for flip in self._instance.flips_of(each)]
+        flips = side_by_side(lambda x: self._instance().flips_of(x), self._known, self._threads)
+        found = [flip for own in flips for flip in own]
         # Each instance that the detector is sure of earns a try, and each that is found one more.
         self._sweep(
             proposals,
@@ -59,6 +65,9 @@ class Search:
             by_shape = obj.aligner.candidates(self.frame.arrays, self.cells, self._explained)
             self._sweep(by_shape, found, _PATIENCE_BY_SHAPE)
         return found
+
+    def _instance(self) -> InstanceSearch:
+        return InstanceSearch(self.obj, self.frame, self.cells, needs_reason=not self._explained)
 
     def _is_worth_aligning(self) -> bool:
         """It is slow, so it is kept for heaps, and for frames that would give no pose at all."""
@@ -74,18 +83,26 @@ class Search:
     ) -> None:
         """Add to `found`, until too many proposals in a row have failed."""
         most = _PROPOSALS_PER_INSTANCE * self.frame.settings.max_instances + _SPARE_PROPOSALS
-        failures = 0
-        for starts in islice(proposals, most):
-            group = self._instance.try_starts(starts, found[-_RECENT:])
-            found += group
-            if group and (best := likeliest(group)).log_odds > 0:
-                self._explained.append(best.fit.pose)
-                found += self._try_neighbours(best, found)
-                failures = 0
-            elif not group or best.log_odds < PROMISING:
-                failures += 1
-            if failures >= patience + len(self._explained):
+        waiting, failures = islice(proposals, most), 0
+
+        def try_one(starts: list[np.ndarray]) -> list[Candidate]:
+            return self._instance().try_starts(starts, found[-_RECENT:])
+
+        while (allowed := patience + len(self._explained) - failures) > 0:
+            before, batch = len(self._explained), islice(waiting, min(allowed, _BATCH))
+            if not (groups := side_by_side(try_one, batch, self._threads)):
                 break
+            for group in groups:
+                found += group
+                if not group or (best := likeliest(group)).log_odds < PROMISING:
+                    failures += 1
+                elif best.log_odds > 0 and not self._is_repeat(best, self._explained[before:]):
+                    self._explained.append(best.fit.pose)
+                    found += self._try_neighbours(best, found)
+                    failures = 0
+
+    def _is_repeat(self, candidate: Candidate, poses: list[np.ndarray]) -> bool:
+        return self.obj.outer_metric.least_distance(candidate.fit.pose, poses) < SAME_POSE
 
     def _try_neighbours(self, first: Candidate, others: list[Candidate]) -> list[Candidate]:
         """The instances that lie in rows with this one, and the wrong poses met on the way."""
@@ -94,9 +111,8 @@ class Search:
             for start in neighbours(self.frame.arrays, waiting.pop().fit, obj.sides, obj.diameter):
                 if self._is_taken(start, [*self._known, *others, *found]):
                     continue
-                found += (
-                    group := self._instance.try_starts([start], found[-_RECENT:], is_near=True)
-                )
+                group = self._instance().try_starts([start], found[-_RECENT:], is_near=True)
+                found += group
                 if group and (best := likeliest(group)).log_odds > 0:
                     self._explained.append(best.fit.pose)
                     waiting.append(best)

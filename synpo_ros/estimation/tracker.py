@@ -23,6 +23,7 @@ from synpo_ros.estimation.search import Search
 from synpo_ros.estimation.track import SAME_OBJECT, Track
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import checked_pose, invert
+from synpo_ros.threads import side_by_side
 
 StartPoses = Mapping[str, np.ndarray] | Iterable[tuple[str, np.ndarray]]
 
@@ -85,8 +86,8 @@ class Tracker:
 
         self._was_started |= bool(starts or self._tracks)
         to_camera = invert(to_fixed)
-        for track in self._tracks:
-            track.follow(frame, stamp, to_camera)
+        threads = self.estimator.threads
+        side_by_side(lambda track: track.follow(frame, stamp, to_camera), self._tracks, threads)
         found = [obj.settled(frame, obj.refine(frame, pose)) for obj, pose in starts]
         searched = self._due(frame)
         found += self._search(frame, searched)
@@ -108,8 +109,13 @@ class Tracker:
 
     def _search(self, frame: Frame, objects: list[ObjectEstimator]) -> list[Candidate]:
         """Further instances of these models, and the flips of those that are followed."""
-        searches = (Search(obj, frame, obj.detect(frame), self._followed(obj)) for obj in objects)
-        return [found for search in searches for found in search.refine(search.propose())]
+        threads = self.estimator.threads
+
+        def find(obj: ObjectEstimator) -> list[Candidate]:
+            search = Search(obj, frame, obj.detect(frame), self._followed(obj), threads)
+            return search.refine(search.propose())
+
+        return [each for own in side_by_side(find, objects, threads) for each in own]
 
     def _searchable(self, frame: Frame) -> list[ObjectEstimator]:
         objects = map(self.estimator.for_object, self.estimator.models)

@@ -36,7 +36,7 @@ _SPAN = math.sqrt(math.prod(REGIONS_SPANS) / LEVEL_RATIO)
 _PROBES = 60
 _CONTEXT = 12
 _LEAST_PIXELS = 0.1 * _SPAN**2  # of a level, to be worth labelling
-_CELLS_WORTH_SHARING = 10_000
+_CELLS_WORTH_SHARING = 2000
 
 
 @kernel
