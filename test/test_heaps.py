@@ -1,5 +1,7 @@
 """Parts in heaps and rows, found from cells that say nothing of which region they show."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scenery import CAMERA, bolt, box, demo_model, photo, standing, untrained, viewpoint
@@ -9,6 +11,7 @@ from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.detect import depth_labeller
 from synpo_ros.estimation.estimator import describe, rejection
 from synpo_ros.estimation.hypothesis_groups import group_hypotheses
+from synpo_ros.estimation.look_alikes import with_heap_prior
 from synpo_ros.estimation.propose.bars import as_bar
 from synpo_ros.estimation.search import Search
 from synpo_ros.evaluation.pose_errors import pose_error
@@ -80,6 +83,37 @@ def test_one_of_packed_boxes_leads_to_the_rest():
     groups = group_hypotheses(frame, candidates)
     found = [describe(frame, group) for group in groups if not rejection(frame, group)]
     assert_found_once_each(model, found, view @ places)
+
+
+@pytest.mark.parametrize(
+    ("found", "plainly_similar", "look_alike_chance", "passes"),
+    [(6, 0, 0.35, True), (3, 0, 0.35, False), (6, 1, 0.35, False), (6, 0, 0.55, False)],
+)
+def test_a_doubt_about_a_look_alike_counts_less_among_many_true_parts(
+    found, plainly_similar, look_alike_chance, passes
+):
+    model = demo_model()
+    estimator, place = Estimator(model), standing(model.mesh)
+    rgb, depth = photo([(model.mesh, place)])
+    frame = Frame(rgb, CAMERA, depth, estimator.settings)
+    one = estimator.for_object(model.name).refine(frame, viewpoint() @ place)
+
+    def judged(log_odds, chance):
+        verdict = one.verdict._replace(log_odds=log_odds, look_alike_chance=chance)
+        return [replace(one, log_odds=log_odds, verdict=verdict)]
+
+    others = [judged(3, 0.02)] * found + [judged(-4, 0.95)] * plainly_similar
+    (doubtful,), *_ = with_heap_prior([judged(-0.35, look_alike_chance), *others])
+    assert (doubtful.log_odds > 0) == passes
+
+
+def test_poses_do_not_depend_on_the_number_of_threads(monkeypatch):
+    monkeypatch.setattr(depth_labeller, "run_network", see_orange)
+    rgb, depth = photo([(bolt(), pose) for pose in HEAP], VIEW)
+    model = untrained(bolt())
+    one, three = (Estimator(model, threads=n).estimate(rgb, CAMERA, depth) for n in (1, 3))
+    assert len(one) > 2
+    assert np.array_equal([x.pose for x in one], [x.pose for x in three])
 
 
 def test_only_a_slender_part_is_a_bar():

@@ -9,6 +9,7 @@ import numpy as np
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.common.hull import hull_reaches, sticks_out
 from synpo_ros.estimation.common.pose_metric import SAME_POSE
+from synpo_ros.estimation.look_alikes import with_heap_prior
 from synpo_ros.estimation.object_estimator import Candidate
 from synpo_ros.estimation.verify.feature_turns import LISTED
 from synpo_ros.estimation.verify.uncertainty import (
@@ -33,9 +34,6 @@ FAVOUR = 3.3
 _SPREAD_MARGIN = 2.0
 # Log odds: so sure a pose stands even if others point to a faulty camera.
 _BEYOND_SUSPICION = 3.0
-# The chance above which a part is plainly a look-alike, and the log odds that a pose then needs.
-_PLAINLY, _AMONG_LOOK_ALIKES = 0.8, 2.0
-_SAME_HEAP = 2.0  # diameters
 _TIED = 0.3  # the odds at which another turn fits about as well
 _FAULTS = {
     Outcome.ABSENT: "what is there does not look like the object",
@@ -188,7 +186,7 @@ def are_rivals(frame: Frame, first: Candidate, second: Candidate) -> bool:
 
 def group_hypotheses(frame: Frame, candidates: list[Candidate]) -> list[HypothesisGroup]:
     """Greedy non-maximum suppression that keeps each suppressed pose in its winner's group."""
-    groups: list[HypothesisGroup] = []
+    rivals: list[list[Candidate]] = []
     # The direction of each winner, and the angle that its radius spans.
     discs = np.empty((len(candidates), 3))
     for candidate in sorted(candidates, key=lambda each: -each.log_odds - each.favour):
@@ -196,41 +194,24 @@ def group_hypotheses(frame: Frame, candidates: list[Candidate]) -> list[Hypothes
             continue
         x, y, z = candidate.centre
         disc = np.array([x, y, candidate.obj.diameter / 2]) / max(z, 1e-6)
-        others = discs[: len(groups)]
+        others = discs[: len(rivals)]
         touching = np.hypot(*(others[:, :2] - disc[:2]).T) < others[:, 2] + disc[2]
         for index in np.flatnonzero(touching):
-            members = groups[index].members
+            members = rivals[index]
             if are_rivals(frame, members[0], candidate):
                 if not any(is_same(candidate, member) for member in members):
                     members.append(candidate)
                 break
         else:
-            discs[len(groups)] = disc
-            groups.append(HypothesisGroup([candidate]))
-    _doubt_among_look_alikes(groups)
+            discs[len(rivals)] = disc
+            rivals.append([candidate])
+    groups = [HypothesisGroup(members) for members in with_heap_prior(rivals)]
     if fault := camera_warning(groups):
         # A camera's fault is the whole frame's, and a pose that narrowly passes may hide it.
         for members in (group.members for group in groups):
             if members[0].has_depth and 0 < members[0].log_odds < _BEYOND_SUSPICION:
                 members[0] = replace(members[0], camera_fault=fault)
     return groups
-
-
-def _doubt_among_look_alikes(groups: list[HypothesisGroup]) -> None:
-    """Where most parts are plainly similar ones, one that narrowly passes is probably one too."""
-    alike = [x.winner for x in groups if x.winner.verdict.look_alike_chance > _PLAINLY]
-    sure = [x.winner for x in groups if x.winner.log_odds > _AMONG_LOOK_ALIKES]
-
-    def around(found: Candidate, others: list[Candidate]) -> int:
-        centres = np.reshape([each.centre for each in others if each.obj is found.obj], (-1, 3))
-        gaps = np.linalg.norm(centres - found.centre, axis=1)
-        return int(np.count_nonzero(gaps < _SAME_HEAP * found.obj.diameter))
-
-    for members in (group.members for group in groups if len(alike) > 1):
-        winner, lowered = members[0], members[0].log_odds - _AMONG_LOOK_ALIKES
-        if lowered < 0 < winner.log_odds and around(winner, alike) > around(winner, sure) + 1:
-            verdict = winner.verdict._replace(fault=Outcome.SIMILAR)
-            members[0] = replace(winner, log_odds=lowered, verdict=verdict)
 
 
 def camera_warning(groups: list[HypothesisGroup]) -> str | None:

@@ -91,12 +91,12 @@ class Tracker:
         found = [obj.settled(frame, obj.refine(frame, pose)) for obj, pose in starts]
         searched = self._due(frame)
         found += self._search(frame, searched)
-        groups = group_hypotheses(frame, self._followed() + found)
-        if searched and any(x.winner in found and not rejection(frame, x) for x in groups):
+        groups = group_hypotheses(frame, (followed := self._followed()) + found)
+        if searched and any(x.winner not in followed and not rejection(frame, x) for x in groups):
             # Before something new is named, every other model has its say.
             others = [obj for obj in self._searchable(frame) if obj not in searched]
             found, searched = found + self._search(frame, others), searched + others
-            groups = group_hypotheses(frame, self._followed() + found) if others else groups
+            groups = group_hypotheses(frame, followed + found) if others else groups
         self.estimator.camera_warning = camera_warning(groups)
         accepted = [group for group in groups if not rejection(frame, group)]
         detections = self._advance(frame, accepted, to_fixed, bool(starts), searched)

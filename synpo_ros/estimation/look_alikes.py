@@ -1,0 +1,62 @@
+"""Corrects the verifier's prior of a look-alike, by what the rest of the frame shows.
+
+The verifier judges each pose alone, and learned on scenes of which a quarter held a similar part.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from synpo_ros.estimation.object_estimator import Candidate
+from synpo_ros.networks.verifier_coding import Outcome
+
+# The chance above which a part is plainly a look-alike, and the log odds that a pose then needs.
+_PLAINLY, _AMONG_LOOK_ALIKES = 0.8, 2.0
+_SAME_HEAP = 2.0  # diameters
+# With this many instances found and no look-alike, one is this much less likely than in training.
+_MANY, _RARER = 6, 0.3
+
+
+def with_heap_prior(groups: list[list[Candidate]]) -> list[list[Candidate]]:
+    """`groups` are rival poses, the likeliest first, and stay in that order."""
+    winners = [members[0] for members in groups]
+    alike = [x for x in winners if x.verdict.look_alike_chance > _PLAINLY]
+    if alike:
+        sure = [x for x in winners if x.log_odds > _AMONG_LOOK_ALIKES]
+        return [[_doubted(first, alike, sure), *rest] for first, *rest in groups]
+    # Without depth, a part of another size never looks plainly different.
+    found = [x.obj for x in winners if x.log_odds > 0 and x.has_depth]
+    if len(found) < _MANY or len(set(found)) > 1:
+        return groups
+    return [
+        sorted(
+            (_trusted(x) if x.obj is found[0] else x for x in members),
+            key=lambda each: -each.log_odds - each.favour,
+        )
+        for members in groups
+    ]
+
+
+def _doubted(found: Candidate, alike: list[Candidate], sure: list[Candidate]) -> Candidate:
+    """Where most parts are plainly similar ones, one that narrowly passes is probably one too."""
+    lowered = found.log_odds - _AMONG_LOOK_ALIKES
+    if lowered < 0 < found.log_odds and _around(found, alike) > _around(found, sure) + 1:
+        verdict = found.verdict._replace(fault=Outcome.SIMILAR)
+        return replace(found, log_odds=lowered, verdict=verdict)
+    return found
+
+
+def _around(found: Candidate, others: list[Candidate]) -> int:
+    centres = np.reshape([each.centre for each in others if each.obj is found.obj], (-1, 3))
+    gaps = np.linalg.norm(centres - found.centre, axis=1)
+    return int(np.count_nonzero(gaps < _SAME_HEAP * found.obj.diameter))
+
+
+def _trusted(found: Candidate) -> Candidate:
+    """A tracked pose gains nothing, nor one that is more likely a look-alike than not."""
+    chance = found.verdict.look_alike_chance
+    if found.favour or not 0 < chance < 0.5:
+        return found
+    share_of_doubt = min(chance * (1 + math.exp(min(found.verdict.log_odds, 50))), 1.0)
+    return replace(found, log_odds=found.log_odds - math.log(1 - (1 - _RARER) * share_of_doubt))
