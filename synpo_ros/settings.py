@@ -8,7 +8,7 @@ from typing import Any
 from synpo_ros.errors import SynpoError
 from synpo_ros.methods import METHODS
 
-MAX_INSTANCES = 200
+MAX_INSTANCES = 1000
 
 
 def setting(

@@ -15,7 +15,7 @@ from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.threads import side_by_side
 
 # These bound the time that a cluttered frame can take.
-_PROPOSALS_PER_INSTANCE, _SPARE_PROPOSALS = 3, 8
+_PROPOSALS_PER_INSTANCE, _SPARE_PROPOSALS, _MOST_FAILURES = 3, 8, 128
 _FOUND_PER_INSTANCE, _PATIENCE_BY_SHAPE = 2, 1
 _SURE_OBJECTNESS, _SURE_PIECE = 0.8, 0.1  # the second in usual silhouettes
 _RECENT = 16  # a new pose is compared with this many earlier ones, to skip refining a repeat
@@ -88,7 +88,7 @@ class Search:
         def try_one(starts: list[np.ndarray]) -> list[Candidate]:
             return self._instance().try_starts(starts, found[-_RECENT:])
 
-        while (allowed := patience + len(self._explained) - failures) > 0:
+        while (allowed := min(patience + len(self._explained), _MOST_FAILURES) - failures) > 0:
             before, batch = len(self._explained), islice(waiting, min(allowed, _BATCH))
             if not (groups := side_by_side(try_one, batch, self._threads)):
                 break

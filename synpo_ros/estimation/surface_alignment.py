@@ -4,6 +4,7 @@ That is so of rare views, such as a sheet seen nearly edge-on. One measured poin
 a pose but for which point of the mesh it is and a turn about the normal, and all are tried.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -36,6 +37,7 @@ _OBJECTNESS, _LEAST_AREA = 0.4, 0.12
 # first for every pose, then for the best few after refinement.
 _ROUGH, _FINE = (14, 0.08), (150, 0.04)
 _RANKED, _REFINED, _STARTS = 40, 7, 2
+_SEEDS_PER_RANKING = 2000  # more than these are not ranked anew for each proposal
 _CONTENDER = 0.7  # of the best score so far
 _SEEN_THROUGH = 2.5  # usual silhouettes that a pose loses if all of it would be seen through
 _UP, _ODD = np.array([0.0, 0.0, 1.0]), np.array([0.31, 0.53, 0.79])
@@ -166,15 +168,16 @@ class SurfaceAligner:
         """Like `Proposer.candidates`, for the cells that no `explained` pose accounts for."""
         cells = cells.select(cells.objectness > _OBJECTNESS)
         worth, left = cells.areas * cells.objectness, np.ones(len(cells.areas), bool)
-        tried, taken_out = ~left, 0
-        while True:
+        tried, crowds, taken_out = ~left, np.zeros(len(left)), 0
+        for number in itertools.count():
             for pose in explained[taken_out:]:
                 left &= match_cells(self._table, cells, pose, self._diameter, False) < 0
             taken_out, seeds = len(explained), np.flatnonzero(left & ~tried)
             if worth[seeds].sum() < _LEAST_AREA * self._surface.usual_area:
                 return
-            crowds = density(cells.points[seeds], worth[seeds], self._diameter)
-            seed = cells.points[seeds[crowds.argmax()]]
+            if number % (1 + len(seeds) // _SEEDS_PER_RANKING) == 0:
+                crowds[seeds] = density(cells.points[seeds], worth[seeds], self._diameter)
+            seed = cells.points[seeds[crowds[seeds].argmax()]]
             nearby, gaps = cells_near(cells.points, left, seed, _REACH, self._diameter)
             if worth[nearby].sum() < _LEAST_AREA * self._surface.usual_area:
                 return

@@ -22,11 +22,11 @@ from synpo_ros.networks.scales import BLOCK, CELL
 SMALLEST_SPAN = 34.0  # pixels across the object's diameter
 _MIN_OBJECTNESS = 0.15
 # The radius in diameters, and the most points summed over, lest the cost be quadratic.
-_DENSITY_RADIUS, _DENSITY_SAMPLES = 0.4, 400
+_DENSITY_RADIUS, _DENSITY_SAMPLES = 0.4, 200
 
 
 class Cells(NamedTuple):
-    """One row for each cell.
+    """One row for each cell. With depth they are sorted by x, so that near ones are quick to find.
 
     Attributes:
         pixels: (N, 2) columns and rows in the frame.
@@ -106,16 +106,25 @@ def _on_object(
 
 
 @kernel
+def within_x(points: np.ndarray, x: float, reach: float) -> tuple[int, int]:
+    """The first of the sorted points that is that near to `x`, and the one after the last."""
+    return np.searchsorted(points[:, 0], x - reach), np.searchsorted(points[:, 0], x + reach)
+
+
+@kernel
 def density(points: np.ndarray, weights: np.ndarray, diameter: float) -> np.ndarray:
-    """A weighted kernel density estimate at each point, from a sample of the points."""
-    totals, stride = np.zeros(len(points)), 1 + len(points) // _DENSITY_SAMPLES
+    """A weighted kernel density estimate at each sorted point, from a sample of the points."""
+    totals = np.zeros(len(points))
     for i in range(len(points)):
-        for j in range(i % stride, len(points), stride):
+        first, last = within_x(points, points[i, 0], _DENSITY_RADIUS * diameter)
+        stride = 1 + (last - first) // _DENSITY_SAMPLES
+        for j in range(first + i % stride, last, stride):
             gap = minus(
                 (points[i, 0], points[i, 1], points[i, 2]),
                 (points[j, 0], points[j, 1], points[j, 2]),
             )
             totals[i] += weights[j] * max((_DENSITY_RADIUS * diameter) ** 2 - dot(gap, gap), 0.0)
+        totals[i] *= stride
     return totals
 
 
@@ -124,8 +133,9 @@ def cells_near(
     points: np.ndarray, left: np.ndarray, seed: np.ndarray, reach: float, diameter: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Those `left` within `reach` diameters of a seed, and their distances."""
-    near, gaps, count = np.empty(len(points), np.int64), np.empty(len(points)), 0
-    for i in range(len(points)):
+    first, last = within_x(points, seed[0], reach * diameter)
+    near, gaps, count = np.empty(last - first, np.int64), np.empty(last - first), 0
+    for i in range(first, last):
         gap = minus((points[i, 0], points[i, 1], points[i, 2]), (seed[0], seed[1], seed[2]))
         if left[i] and dot(gap, gap) < (reach * diameter) ** 2:
             near[count], gaps[count] = i, math.sqrt(dot(gap, gap)) / diameter

@@ -120,7 +120,8 @@ class DepthLabeller:
         is_even = sum(sizes) > _CELLS_WORTH_SHARING and sizes[0] < 0.75 * sum(sizes)
         work = partial(self._label_window, frame)
         cells = joined(side_by_side(work, windows, self._threads if is_even else 1))
-        return cells.select(frame.in_reach(cells.points, self._diameter / 2))
+        kept = np.flatnonzero(frame.in_reach(cells.points, self._diameter / 2))
+        return cells.select(kept[np.argsort(cells.points[kept, 0])])
 
     def _windows(self, frame: Frame) -> Iterator[_Window]:
         camera, diameter = frame.camera, self._diameter

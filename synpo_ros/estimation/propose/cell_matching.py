@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synpo_ros.estimation.common.cells import Cells
+from synpo_ros.estimation.common.cells import Cells, within_x
 from synpo_ros.geometry.vectors import Triple, minus, move_back, row, times, unit
 from synpo_ros.jit import helper, kernel
 from synpo_ros.networks.region_table import RegionTable, look_up
@@ -55,8 +55,15 @@ def match_cells(
     table: RegionTable, cells: Cells, pose: np.ndarray, diameter: float, rays_only: bool
 ) -> np.ndarray:
     """For each cell, the network's chance of the region that the pose puts there; -1 if none."""
-    chances = np.full(len(cells.points), -1.0)
-    for i in range(len(chances)):
+    chances, first, last = np.full(len(cells.points), -1.0, np.float32), 0, len(cells.points)
+    if not rays_only:
+        middle, reach = pose[0, 3], 0.0  # along x, of the distance grid's box
+        for axis in range(3):
+            half = table.gaps.shape[axis] * table.box[3] / 2
+            middle += pose[0, axis] * (table.box[axis] + half)
+            reach += abs(pose[0, axis]) * half
+        first, last = within_x(cells.points, middle, reach)
+    for i in range(first, last):
         region, gap = look_up(table, locate(table, pose, row(cells.points, i), diameter, rays_only))
         if gap < ON_SURFACE:
             chances[i] = cells.regions[i, region]

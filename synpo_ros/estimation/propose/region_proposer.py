@@ -29,7 +29,7 @@ class RegionProposer:
     def candidates(
         self, frame: Frame, cells: Cells | None, explained: Sequence[np.ndarray] = ()
     ) -> Iterator[list[np.ndarray]]:
-        """Propose where sure cells are densest, until too few are left to start a pose."""
+        """Propose where sure cells are densest, wherever enough are left to start a pose."""
         assert cells is not None
         sureness, diameter = cells.sureness, self._solver.diameter
         priority = sureness * density(cells.points, sureness**2 * cells.areas, diameter)
@@ -44,13 +44,12 @@ class RegionProposer:
         """Once over the cells that are not explained. Each seed's `priority` is set to 0."""
         solver, worth = self._solver, cells.sureness * cells.areas
         left, taken_out = cells.objectness > MIN_OBJECTNESS, 0
-        while True:
-            for pose in explained[taken_out:]:
-                left &= solver.match(cells, pose) < _EXPLAINED_CHANCE
-            taken_out = len(explained)
-            if worth @ left <= solver.least_support:
-                return
-            chosen = np.argmax(np.where(left, priority, -1))
+        for chosen in np.argsort(-priority).tolist():
+            while taken_out < len(explained):
+                left &= solver.match(cells, explained[taken_out]) < _EXPLAINED_CHANCE
+                taken_out += 1
+            if not left[chosen]:
+                continue
             seed, priority[chosen] = cells.points[chosen], 0
             among, gaps = cells_near(cells.points, left, seed, _REACH, solver.diameter)
             nearby, used = among[np.argsort(gaps)], gaps < _SEED_RADIUS
