@@ -1,6 +1,7 @@
 """Parts in heaps and rows, found from cells that say nothing of which region they show."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ from synpo_ros import Estimator
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.detect import depth_labeller
 from synpo_ros.estimation.estimator import describe, rejection
+from synpo_ros.estimation.frame_priors import with_frame_priors
 from synpo_ros.estimation.hypothesis_groups import group_hypotheses
-from synpo_ros.estimation.look_alikes import with_heap_prior
 from synpo_ros.estimation.propose.bars import as_bar
 from synpo_ros.estimation.search import Search
 from synpo_ros.evaluation.pose_errors import pose_error
@@ -85,6 +86,19 @@ def test_one_of_packed_boxes_leads_to_the_rest():
     assert_found_once_each(model, found, view @ places)
 
 
+@cache
+def found_bolt():
+    estimator, (rgb, depth) = Estimator(untrained(bolt())), photo([(bolt(), HEAP[0])], VIEW)
+    frame = Frame(rgb, CAMERA, depth, estimator.settings)
+    return estimator.for_object("part").refine(frame, VIEW @ HEAP[0])
+
+
+def judged(log_odds, look_alike_chance):
+    """A group of one pose, with that verdict."""
+    verdict = found_bolt().verdict._replace(log_odds=log_odds, look_alike_chance=look_alike_chance)
+    return [replace(found_bolt(), log_odds=log_odds, verdict=verdict)]
+
+
 @pytest.mark.parametrize(
     ("found", "plainly_similar", "look_alike_chance", "passes"),
     [(6, 0, 0.35, True), (3, 0, 0.35, False), (6, 1, 0.35, False), (6, 0, 0.55, False)],
@@ -92,19 +106,19 @@ def test_one_of_packed_boxes_leads_to_the_rest():
 def test_a_doubt_about_a_look_alike_counts_less_among_many_true_parts(
     found, plainly_similar, look_alike_chance, passes
 ):
-    model = demo_model()
-    estimator, place = Estimator(model), standing(model.mesh)
-    rgb, depth = photo([(model.mesh, place)])
-    frame = Frame(rgb, CAMERA, depth, estimator.settings)
-    one = estimator.for_object(model.name).refine(frame, viewpoint() @ place)
-
-    def judged(log_odds, chance):
-        verdict = one.verdict._replace(log_odds=log_odds, look_alike_chance=chance)
-        return [replace(one, log_odds=log_odds, verdict=verdict)]
-
     others = [judged(3, 0.02)] * found + [judged(-4, 0.95)] * plainly_similar
-    (doubtful,), *_ = with_heap_prior([judged(-0.35, look_alike_chance), *others])
+    (doubtful,), *_ = with_frame_priors([judged(-0.35, look_alike_chance), *others], CAMERA.fx)
     assert (doubtful.log_odds > 0) == passes
+
+
+@pytest.mark.parametrize(
+    ("span", "others", "passes"), [(45, 0, False), (45, 4, True), (80, 0, True)]
+)
+def test_a_small_doubtful_part_passes_only_among_its_kind(span, others, passes):
+    (one,) = doubtful = judged(0.8, 0.0)
+    focal = span * one.centre[2] / one.obj.diameter
+    (result,), *_ = with_frame_priors([doubtful, *[judged(3, 0.0)] * others], focal)
+    assert (result.log_odds > 0) == passes
 
 
 def test_poses_do_not_depend_on_the_number_of_threads(monkeypatch):

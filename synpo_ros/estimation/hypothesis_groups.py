@@ -9,7 +9,7 @@ import numpy as np
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.common.hull import hull_reaches, sticks_out
 from synpo_ros.estimation.common.pose_metric import SAME_POSE
-from synpo_ros.estimation.look_alikes import with_heap_prior
+from synpo_ros.estimation.frame_priors import with_frame_priors
 from synpo_ros.estimation.object_estimator import Candidate
 from synpo_ros.estimation.verify.feature_turns import LISTED
 from synpo_ros.estimation.verify.uncertainty import (
@@ -205,7 +205,7 @@ def group_hypotheses(frame: Frame, candidates: list[Candidate]) -> list[Hypothes
         else:
             discs[len(rivals)] = disc
             rivals.append([candidate])
-    groups = [HypothesisGroup(members) for members in with_heap_prior(rivals)]
+    groups = [HypothesisGroup(x) for x in with_frame_priors(rivals, frame.camera.fx)]
     if fault := camera_warning(groups):
         # A camera's fault is the whole frame's, and a pose that narrowly passes may hide it.
         for members in (group.members for group in groups):

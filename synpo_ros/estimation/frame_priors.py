@@ -1,9 +1,10 @@
-"""Corrects the verifier's prior of a look-alike, by what the rest of the frame shows.
+"""Corrects the verifier's priors, by what the rest of the frame shows.
 
 The verifier judges each pose alone, and learned on scenes of which a quarter held a similar part.
 """
 
 import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -16,10 +17,30 @@ _PLAINLY, _AMONG_LOOK_ALIKES = 0.8, 2.0
 _SAME_HEAP = 2.0  # diameters
 # With this many instances found and no look-alike, one is this much less likely than in training.
 _MANY, _RARER = 6, 0.3
+# A colourless part that spans under the first number of pixels loses the log odds, and from the
+# second on nothing, unless this many instances were found.
+_SMALL, _LARGE_ENOUGH, _CLUTTER_DOUBT, _SEVERAL = 50, 70, 1.3, 4
 
 
-def with_heap_prior(groups: list[list[Candidate]]) -> list[list[Candidate]]:
+def with_frame_priors(groups: list[list[Candidate]], focal: float) -> list[list[Candidate]]:
     """`groups` are rival poses, the likeliest first, and stay in that order."""
+    counts = Counter(first.obj for first, *_ in groups if first.log_odds > 0)
+    return _with_look_alike_prior(
+        [x if counts[x[0].obj] >= _SEVERAL else _with_clutter_prior(x, focal) for x in groups]
+    )
+
+
+def _with_clutter_prior(members: list[Candidate], focal: float) -> list[Candidate]:
+    """Depth hardly shows a small part, and a search meets many edges that could be its own."""
+    first = members[0]
+    if first.favour or not first.has_depth or first.obj.surface.paint.colours.size:
+        return members
+    span = focal * first.obj.diameter / first.centre[2]
+    doubt = float(np.interp(span, (_SMALL, _LARGE_ENOUGH), (_CLUTTER_DOUBT, 0)))
+    return [replace(x, log_odds=x.log_odds - doubt) for x in members] if doubt else members
+
+
+def _with_look_alike_prior(groups: list[list[Candidate]]) -> list[list[Candidate]]:
     winners = [members[0] for members in groups]
     alike = [x for x in winners if x.verdict.look_alike_chance > _PLAINLY]
     if alike:
