@@ -99,6 +99,11 @@ def test_a_fixed_camera_from_a_collected_folder(photos, tmp_path):
     found = read_transform(tmp_path / "result.yaml")
     assert_on_target(found.camera_to_robot @ rectification, cell.camera_to_robot)
     assert found[1:] == ("base", "optical")
+    for option, own in ("--robot-frame", "base"), ("--camera-frame", "optical"):
+        with pytest.raises(
+            SynpoError, match=f"is base_link, but the views were collected in {own}"
+        ):
+            run(tmp_path, "--mounting", "fixed", option, "base_link", "-o", tmp_path / "b.yaml")
     with pytest.raises(SynpoError, match="another camera or frames"):
         Collection(tmp_path).add(photos[0], CAMERA, frames._replace(tool="tcp"), np.eye(4))
     with pytest.raises(SynpoError, match="another camera or frames"):

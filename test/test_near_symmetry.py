@@ -9,6 +9,7 @@ from scenery import CAMERA, box, photo, standing, untrained, viewpoint
 from scenery import turned as turned_part
 
 from synpo_ros import Estimator, Tracker
+from synpo_ros.cli.pose_outputs import frame_record, table_rows
 from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.estimator import rejection
 from synpo_ros.estimation.hypothesis_groups import HypothesisGroup
@@ -17,6 +18,7 @@ from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.symmetry.group import Symmetry
 from synpo_ros.geometry.transforms import make_pose, rotation_angle, rotation_from_vector
 from synpo_ros.grasping.grasps import Grasps
+from synpo_ros.sensors.recordings import RecordedFrame
 from synpo_ros.settings import TrainSettings
 from synpo_ros.synthesis.shapes.solids import cuboid, loft, merged
 from synpo_ros.training.train import train
@@ -109,6 +111,8 @@ def test_a_covered_keyway_leaves_alternatives_and_only_the_grasps_that_suit_them
     for found in tracker.estimator.refine("part", start, *frame), *(each[0] for each in tracked):
         poses = [model.symmetry.nearest(x, truth) for x in (found.pose, *found.alternatives)]
         assert 1 < len(poses) < TEETH
+        header, row = table_rows([frame_record(RecordedFrame("a", 0, *frame), [found])])
+        assert (header[-1], row[-1]) == ("alternatives", str(len(poses) - 1))
         assert rotation_angle(np.array(poses), truth).min() < 0.05
         nearest = model.symmetry.nearest(truth, found.pose)
         assert squared_distance(found, nearest, model.mesh.centre) < CHI_SQUARED_95

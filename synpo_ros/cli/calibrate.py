@@ -88,6 +88,15 @@ def calibrate(
 
     assert photos and mounting and output
     paths, frames = [path for path, _ in find_images(photos, None)], read_frames(photos)
+    collected = frames.tool if mounting == "wrist" else frames.base
+    for option, given, own in (
+        ("robot", robot_frame, collected),
+        ("camera", camera_frame, frames.camera),
+    ):
+        if own and not poses and given.lstrip("/") not in ("", own.lstrip("/")):
+            raise SynpoError(
+                f"--{option}-frame is {given}, but the views were collected in {own}: leave it out"
+            )
     if frames.camera:
         poses, camera = poses or photos / POSES_NAME, camera or str(photos / CAMERA_NAME)
     if not (poses and camera):
@@ -109,7 +118,7 @@ def calibrate(
     )
     transform = CameraTransform(
         result.camera_to_robot @ invert(frames.camera_to_header),
-        robot_frame or (frames.tool if mounting == "wrist" else frames.base),
+        robot_frame or collected,
         camera_frame or frames.camera,
     )
     error = round(1000 * result.held_out_error, 3)

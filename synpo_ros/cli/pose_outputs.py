@@ -26,7 +26,8 @@ from synpo_ros.synthesis.shapes.solids import cuboid
 Record = dict[str, Any]
 
 _CODECS = {".mp4": b"mp4v", ".avi": b"MJPG"}
-_COLUMNS = "frame", "stamp", "name", "id", "score", "visibility", *"xyz", "qx", "qy", "qz", "qw"
+_POSE = *"xyz", "qx", "qy", "qz", "qw"
+_COLUMNS = "frame", "stamp", "name", "id", "score", "visibility", *_POSE, "alternatives"
 _WHITE = 255, 255, 255
 
 
@@ -73,6 +74,7 @@ def table_rows(records: Sequence[Record]) -> list[list[str]]:
     rows = [row for record in records for row in _flat(record)]
     unused = {"stamp"} | ({"frame"} if len(records) == 1 else set())
     unused |= {"id"} if all(row["id"] is None for row in rows) else set()
+    unused |= set() if any(row["alternatives"] for row in rows) else {"alternatives"}
     columns = [name for name in _COLUMNS if name not in unused]
 
     def shown(name: str, value: object) -> str:
@@ -159,7 +161,8 @@ def picture_writer(
 
 def _flat(record: Record) -> Iterator[Record]:
     for found in record["detections"]:
-        values = record | found | dict(zip(_COLUMNS[6:], found["position"] + found["quaternion"]))
+        values = record | found | dict(zip(_POSE, found["position"] + found["quaternion"]))
+        values["alternatives"] = len(found["alternatives"])
         yield {name: values[name] for name in _COLUMNS}
 
 

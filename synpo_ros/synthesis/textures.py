@@ -41,7 +41,7 @@ def _blend(rng: np.random.Generator, share: np.ndarray) -> np.ndarray:
 def _clouds(rng: np.random.Generator) -> np.ndarray:
     roughness = rng.uniform(0, 1)
     field = sum(smooth_noise(rng, TEXTURE_SIDE, grain) * grain**roughness for grain in (3, 9, 40))
-    return _blend(rng, 0.5 + field / np.std(field) * rng.choice([0.1, 0.25, 2]))
+    return _blend(rng, 0.5 + np.divide(field, np.std(field)) * rng.choice([0.1, 0.25, 2]))
 
 
 def _stripes(rng: np.random.Generator) -> np.ndarray:

@@ -75,3 +75,9 @@ def test_another_part_under_the_same_name_is_added(moveit):
 def test_a_late_pose_in_a_moving_frame_is_held_back(moveit):
     assert moveit.frame(0.1, age=3.0) == [] and "fixed_frame" in moveit.warning
     assert moveit.frame(0.1, age=0.05) == [MOVE] and moveit.warning is None
+
+
+def test_a_pose_is_held_back_while_the_camera_moves_far_within_its_age(moveit):
+    assert moveit.frame(0.01, age=0.03) == [MOVE]
+    assert moveit.frame(0.02, age=0.2) == [] and "fixed_frame" in moveit.warning
+    assert moveit.frame(0.02, age=0.2) == [MOVE]

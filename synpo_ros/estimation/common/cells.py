@@ -108,7 +108,8 @@ def _on_object(
 @kernel
 def within_x(points: np.ndarray, x: float, reach: float) -> tuple[int, int]:
     """The first of the sorted points that is that near to `x`, and the one after the last."""
-    return np.searchsorted(points[:, 0], x - reach), np.searchsorted(points[:, 0], x + reach)
+    xs = points[:, 0]
+    return int(np.searchsorted(xs, x - reach)), int(np.searchsorted(xs, x + reach))
 
 
 @kernel

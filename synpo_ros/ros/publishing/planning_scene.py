@@ -1,5 +1,6 @@
 """Instances as MoveIt collision objects."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,7 +23,9 @@ _FACES = 1000
 _NOTICEABLE = 0.002  # metres; each change makes MoveIt check its running plan again
 # An object is removed once it has been missing for both this many frames and this many seconds.
 _MISSED_FRAMES, _MISSED_SECONDS = 3, 0.5
-_OLDEST_POSE = 1.0  # seconds, in a frame that may be moving
+# In a frame that may be moving: the most seconds, and metres at the instances' speed in that frame,
+# by which a pose may be out of date.
+_OLDEST_POSE, _MOST_DRIFT = 1.0, 0.02
 
 
 @dataclass
@@ -59,6 +62,8 @@ class PlanningScene:
         self._objects: dict[str, _SceneObject] = {}
         self._header = Header()
         self._listeners = 0
+        self._places: dict[int | None, np.ndarray] = {}  # by track, in the last frame
+        self._updated = 0.0
 
     def set_models(self, meshes: Mapping[str, Mesh], grasps: Mapping[str, Grasps]) -> None:
         self._meshes, self._grasps, self._shapes = meshes, grasps, {}
@@ -86,14 +91,22 @@ class PlanningScene:
             ):
                 self._remove(frame)
         self._listeners = listeners
-        if instances and age > _OLDEST_POSE:
+        if self._drift(instances, now, age) > _MOST_DRIFT or (instances and age > _OLDEST_POSE):
             return (
-                f"collision objects are not updated, since the poses are {age:.1f} s old and the "
+                f"collision objects are not updated, since the poses are {age:.2f} s old and the "
                 "camera may have moved: set fixed_frame"
             )
         for instance in instances:
             self._place(instance, now)
         return None
+
+    def _drift(self, instances: Sequence[Instance], now: float, age: float) -> float:
+        """How far the slowest instance moves in `age` seconds. A moving camera moves them all."""
+        before, elapsed = self._places, max(now - self._updated, 1e-3)
+        self._places = {each.detection.id: each.pose[:3, 3] for each in instances}
+        self._updated = now
+        moves = [math.dist(at, before[id]) for id, at in self._places.items() if id in before]
+        return min(moves, default=0.0) * age / elapsed
 
     def clear(self) -> None:
         for frame in list(self._objects):

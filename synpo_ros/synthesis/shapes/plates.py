@@ -94,7 +94,8 @@ def _bent(vertices: np.ndarray, start: float, end: float, angle: float) -> np.nd
 
 def plate_part(rng: np.random.Generator, undrilled: bool = False) -> Mesh:
     """A plate, a bent sheet or a long profile. `undrilled` leaves out its largest hole."""
-    outline, kind = _outline(rng), rng.choice(["plate", "sheet", "profile"], p=[0.45, 0.38, 0.17])
+    outline = _outline(rng)
+    kind = str(rng.choice(["plate", "sheet", "profile"], p=[0.45, 0.38, 0.17]))
     holes = _holes(rng, outline, int(rng.integers(2 if kind == "profile" else 6)))[undrilled:]
     ranges = {"plate": (0.05, 1.0), "sheet": (0.025, 0.09), "profile": (1.5, 12)}
     thickness = math.exp(rng.uniform(*np.log(ranges[kind])))
@@ -105,6 +106,6 @@ def plate_part(rng: np.random.Generator, undrilled: bool = False) -> Mesh:
     vertices = mesh.vertices * (1, 1, thickness)
     for start in starts:
         # A later bend carries an earlier one along, whose vertices all lie beyond its arc.
-        angle = rng.choice([math.pi / 2, -math.pi / 2, rng.uniform(0.4, 1.5)])
+        angle = float(rng.choice([math.pi / 2, -math.pi / 2, rng.uniform(0.4, 1.5)]))
         vertices = _bent(vertices, start, start + 0.12, angle)
     return Mesh(vertices, mesh.faces)

@@ -44,7 +44,7 @@ def _as_scanned(rng: np.random.Generator, texture: np.ndarray) -> np.ndarray:
     """A scan's colours are blurred, have shadows baked in, and came from another camera."""
     side = int(rng.integers(40, 130))  # about as many samples as a scan has vertices across
     coarse = cv2.resize(
-        texture, (side, side), interpolation=rng.choice([cv2.INTER_NEAREST, cv2.INTER_AREA])
+        texture, (side, side), interpolation=int(rng.choice([cv2.INTER_NEAREST, cv2.INTER_AREA]))
     )
     coarse = degrade(rng, coarse, 0.7 * rng.random()) if rng.random() < 0.6 else coarse
     coarse = simulate_camera(rng, simulate_camera(rng, coarse) if rng.random() < 0.4 else coarse)

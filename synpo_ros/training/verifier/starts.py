@@ -62,7 +62,8 @@ def start_on_clutter(rng: np.random.Generator, part: Part, tile: Tile) -> np.nda
         return None
     axes = np.linalg.eigh(np.cov(near.T))[1][:, ::-1] * rng.choice([-1, 1], 3)
     axes[:, 2] *= np.linalg.det(axes) * np.linalg.det(part.axes)
-    roll = rotation_from_vector([rng.choice([0, 0, math.pi / 2, rng.uniform(0, math.pi)]), 0, 0])
+    angle = float(rng.choice([0, 0, math.pi / 2, rng.uniform(0, math.pi)]))
+    roll = rotation_from_vector([angle, 0, 0])
     rotation = axes @ roll @ part.axes.T if rng.random() < 0.8 else any_rotation(rng)
     pose = make_pose(rotation, near.mean(0))
     seen = take_view(part.surface.rough, pose, 30, False).points
