@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>synpo_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>6DoF object poses from a CAD file and a camera, live in ROS 2</description>
   <maintainer email="maintainers@synpo-ros.invalid">The synpo_ros project</maintainer>
   <license>Apache-2.0</license>

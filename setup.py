@@ -8,7 +8,7 @@ SHARE = "share/synpo_ros"
 
 setup(
     name="synpo_ros",
-    version="0.1.0",
+    version="0.2.0",
     description="6DoF object poses from a CAD file and a camera, live in ROS 2",
     maintainer="The synpo_ros project",
     license="Apache-2.0",

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # waits for ever as it exits.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Bin",
     "Camera",
