@@ -46,6 +46,7 @@ def finetune(
     training, held_out = split_frames(instances)
     is_complete = suit_sensor(instances, model.settings.sensor)
     names = [name for name in model.networks if name != "regions" or is_complete]
+    # If no network is left to train, the `regions` task raises the error about the missing depth.
     tasks = {
         name: continued_task(name, model, training, samples, seed) for name in names or ["regions"]
     }

@@ -31,7 +31,7 @@ from synpo_ros.training.regions.tile_batches import TileSource
 from synpo_ros.training.regions.tile_task import RATE, TileTask
 from synpo_ros.training.synponet.task import SCHEDULES, SynpoNetTask
 
-RATE_FACTOR = 0.1  # on the rate that the network was trained at
+RATE_FACTOR = 0.1  # on the method's full learning rate
 _KEPT_VIEWS = 2000
 
 Example = TypeVar("Example")

@@ -1,4 +1,4 @@
-"""Prepares, once, what `estimation.surface` needs of a mesh."""
+"""Prepares, once, what `estimation.common.surface` needs of a mesh."""
 
 import numpy as np
 from scipy.spatial import cKDTree

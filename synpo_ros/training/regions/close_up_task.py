@@ -29,7 +29,7 @@ def label_middle_copy(labels: RegionLabels, mesh: Mesh, tile: Tile) -> Labels:
         for copy, centre in enumerate(centres)
         if np.abs(disc_of(centre, 1, tile.camera)[:2] / side - 0.5).max() < _OFF_CENTRE
     }
-    copy, silhouette = len(centres), np.zeros((side, side), np.float32)
+    copy, silhouette = len(centres), np.zeros((side, side), np.float32)  # labels no copy
     if shown:
         copy = max(shown, key=shown.__getitem__)
         shifted = intrinsic_matrix(fx, fy, cx + SILHOUETTE_SHIFT, cy + SILHOUETTE_SHIFT)

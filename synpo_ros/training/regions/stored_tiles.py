@@ -13,7 +13,7 @@ from synpo_ros.errors import SynpoError
 from synpo_ros.geometry.camera import Camera, intrinsic_matrix
 from synpo_ros.geometry.mesh import Mesh
 from synpo_ros.geometry.transforms import invert, transform_points
-from synpo_ros.geometry.zoom import Zoom
+from synpo_ros.geometry.zoom import Zoom, pixel_rays
 from synpo_ros.rendering.raster import render_depth
 from synpo_ros.rendering.scene import Body, Scene, Shape, render
 from synpo_ros.synthesis.tiles import Framing, Tile
@@ -107,7 +107,7 @@ class StoredTiles:
         focal, ray = centre[2] / mesh.diameter * span, centre[:2] / centre[2]
         if rng.random() < framing.absent:  # cut from anywhere
             pixel = rng.random(2) * (camera.width, camera.height)
-            ray = (pixel - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
+            ray = pixel_rays(pixel[None], camera)[0, :2]
         place = side * rng.uniform(*framing.places, 2)
         tile = Camera(intrinsic_matrix(focal, focal, *(place - focal * ray)), side, side)
         to_tile = (tile.K @ np.linalg.inv(camera.K))[:2]

@@ -72,7 +72,7 @@ class Part:
         self._number, (self._mesh, self.is_machined) = number, catalogue_shape(number)
         known = shape = self._mesh = variant or self._mesh
         self.symmetry = exact_symmetry(shape)
-        self.flips = self.symmetry.transforms(12)[1:]
+        shape_turns = self.symmetry.transforms(12)[1:]  # mistakes once a known print breaks them
         if not self.is_machined and rng.random() < _PAINTED:
             self._mesh = painted(rng, shape)
             if rng.random() < _COLOURS_KNOWN:
@@ -87,7 +87,7 @@ class Part:
         turns += list(turns_about(np.eye(3)[2], 12)[rng.integers(1, 12, 2)])
         turns += [turns_about(self.axes[:, 0], 4)[1]]
         flips = about_point(np.array(turns), np.zeros(3))
-        self.flips = np.vstack([flips, self.flips[:12]]) if known is not shape else flips
+        self.flips = np.vstack([flips, shape_turns[:12]]) if known is not shape else flips
 
     @cached_property
     def aligner(self) -> SurfaceAligner:

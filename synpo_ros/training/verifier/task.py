@@ -28,8 +28,9 @@ _BATCH, _RATE, _WEIGHT_DECAY = 256, 6e-3, 0.25
 # How much more often some examples are drawn. A camera's faults are few and subtle. Without depth,
 # refinement ends at few right poses, whereas those of a tracker or a close-up mostly are.
 _CAMERA_FAULT_WEIGHT, _BLIND_RIGHT_WEIGHT = 1.5, 2.5
-_CAMERA_FAULTS, _HARD_WEIGHT = (Outcome.RESIZED, Outcome.MISALIGNED), 2.0
-_SAMPLES_WEIGHT = 3.0
+_HARD_WEIGHT = 2.0
+_CAMERA_FAULTS = Outcome.RESIZED, Outcome.MISALIGNED
+_SAMPLES_WEIGHT = 3.0  # of `_samples_loss` in the whole loss
 # Leaving samples out and blurring the scalars keep examples from being learned by heart.
 _KEPT_SAMPLES, _SCALAR_NOISE = 52, 0.15
 # Real errors are larger than rendered ones, so the 95% ellipsoid is made to hold more of these.
