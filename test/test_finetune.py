@@ -11,11 +11,12 @@ from typer.testing import CliRunner
 from synpo_ros.cli.main import app
 from synpo_ros.datasets.bop import BopDataset
 from synpo_ros.errors import SynpoError
+from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import transform_points
 from synpo_ros.networks.export import restore_module
 from synpo_ros.networks.model_file import load_model, save_model
 from synpo_ros.synthesis.frames import plain_camera
-from synpo_ros.training.finetune import finetune, split_frames
+from synpo_ros.training.finetune import finetune, measure, split_frames
 from synpo_ros.training.finetune_tasks import continued_task
 from synpo_ros.training.loop import fit
 from synpo_ros.training.regions import method as regions_method
@@ -55,6 +56,16 @@ def test_tiles_have_labels_that_agree_with_their_depth(labelled):
         assert np.median(np.abs(tile.depth[tile.copies == 0] - expected)) < 0.001
         red, _, blue = np.median(tile.rgb[tile.copies == 0], axis=0)
         assert red > 3 * blue  # the part is orange
+
+
+def test_a_part_beyond_the_usual_reach_is_measured(tmp_path):
+    write_turning_part(
+        tmp_path,
+        Camera(CAMERA.K * [[12, 1, 1], [1, 12, 1], [1, 1, 1]], 320, 240),
+        [0.3],
+        distance=4.0,
+    )
+    assert measure(demo_model(), instances_in(tmp_path))["found"] == 1
 
 
 def test_held_out_frames_come_in_runs_and_are_never_trained_on(labelled):

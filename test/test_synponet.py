@@ -164,7 +164,7 @@ class Erring:
         turn = rotation_from_vector([0, 0, 3])
         self.turned = self.far @ make_pose(turn, centre - turn @ centre)
 
-    def regress(self, rgb, camera, zooms, sighting):
+    def regress(self, rgb, camera, zooms):
         return [self.far if index % 5 else self.turned for index in range(len(zooms))]
 
 

@@ -20,7 +20,7 @@ from synpo_ros.networks.synponet_coding import SIZES
 from synpo_ros.rendering.raster import render_depth
 from synpo_ros.sensors.image_files import write_image
 from synpo_ros.settings import Settings
-from synpo_ros.synthesis.backgrounds import Backgrounds
+from synpo_ros.synthesis.backgrounds import Backgrounds, list_photos
 from synpo_ros.synthesis.demo_part import demo_part
 
 USUAL = Camera(intrinsic_matrix(570, 570, 319.5, 239.5), 640, 480)
@@ -132,3 +132,11 @@ def test_bad_backgrounds_are_named(tmp_path):
     (tmp_path / "cut.jpg").write_bytes(b"\xff\xd8\xff")
     with pytest.raises(SynpoError, match=r"cut\.jpg"):
         Backgrounds(str(tmp_path), 80, 80)
+
+
+def test_hidden_files_and_folders_give_no_backgrounds(tmp_path):
+    root = tmp_path / ".cache/photos"
+    for name in "a.jpg", "._a.jpg", ".thumbnails/a.png", "more/b.png":
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    assert list_photos(str(root)) == [root / "a.jpg", root / "more/b.png"]

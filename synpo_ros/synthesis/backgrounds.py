@@ -128,8 +128,10 @@ def list_photos(folder: str) -> list[Path]:
         raise SynpoError(f"the backgrounds {folder} are not a folder")
     paths = sorted(
         path
-        for path in root.rglob("[!.]*")  # macOS leaves a hidden ._NAME.jpg beside each photo
+        for path in root.rglob("*")
         if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file()
+        # Desktops leave hidden thumbnails and deleted files, and macOS a ._NAME.jpg for each photo.
+        if not any(part.startswith(".") for part in path.relative_to(root).parts)
     )
     if not paths:
         raise SynpoError(f"the backgrounds folder {folder} holds no PNG or JPEG photos")

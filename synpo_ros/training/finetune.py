@@ -19,6 +19,7 @@ from synpo_ros.estimation.propose.regression import MaskProposer
 from synpo_ros.evaluation.pose_errors import pose_error
 from synpo_ros.networks.export import store_network
 from synpo_ros.networks.model import Model
+from synpo_ros.settings import Settings
 from synpo_ros.training.finetune_tasks import continued_task
 from synpo_ros.training.loop import fit
 from synpo_ros.training.regions.stored_tiles import Instance, find_instances, suit_sensor
@@ -81,7 +82,9 @@ def split_frames(instances: Sequence[Instance]) -> tuple[list[Instance], list[In
 
 def measure(model: Model, instances: Sequence[Instance], device: str = "auto") -> dict[str, Any]:
     """The network's own median errors and, if it can run, how the whole estimator does."""
-    estimator = Estimator(model, device=device)
+    farthest = max(np.linalg.norm(each.pose[:3, 3]) for each in instances) + model.mesh.diameter
+    reach = max(Settings().max_distance, 2 * float(farthest))
+    estimator = Estimator(model, device=device, max_distance=reach)
     obj = estimator.for_object(model.name)
     searches = not obj.needs_depth or suit_sensor(instances, "rgbd")
     errors, found, wrong = [], 0, 0

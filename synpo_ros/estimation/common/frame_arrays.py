@@ -87,3 +87,10 @@ def colour_at(rgb: np.ndarray, x: float, y: float) -> Triple:
 def depth_tolerance(arrays: FrameArrays, distance: float, diameter: float) -> float:
     """How far a good reading may be from the mesh, in metres."""
     return np.hypot(_SENSOR_ERROR * distance / arrays.fx, _MESH_ERROR * diameter)
+
+
+@helper
+def contrast_between(first: Triple, second: Triple) -> float:
+    """Relative to brightness, as in the pencil filter."""
+    change = abs(first[0] - second[0]) + abs(first[1] - second[1]) + abs(first[2] - second[2])
+    return change / (max(first[0] + first[1] + first[2], second[0] + second[1] + second[2]) + 60)

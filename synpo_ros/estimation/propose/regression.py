@@ -46,9 +46,7 @@ class Regressor(Protocol):
     def frame_camera(self) -> Camera | None:
         """The camera of the whole frames that it was trained on, or None."""
 
-    def regress(
-        self, rgb: np.ndarray, camera: Camera, zooms: list[Zoom], instance: InstanceMask | None
-    ) -> list[np.ndarray]:
+    def regress(self, rgb: np.ndarray, camera: Camera, zooms: list[Zoom]) -> list[np.ndarray]:
         """The pose, in the optical frame, that the network sees through each zoom."""
 
 
@@ -101,10 +99,8 @@ class RegressionProposer(MaskProposer):
         if (whole := self.regressor.frame_camera) is None:
             yield from super().regressed(frame, cells)
             return
-        for instance in [None] if cells is None else self._instances(frame, cells):
-            zooms = covering_zooms(whole, frame.camera)
-            poses = self.regressor.regress(frame.rgb, frame.camera, zooms, instance)
-            yield from ([pose] for pose in poses if self._is_ahead(pose))
+        poses = self.regressor.regress(frame.rgb, frame.camera, covering_zooms(whole, frame.camera))
+        yield from ([pose] for pose in poses if self._is_ahead(pose))
 
     def regress_instance(self, frame: Frame, instance: InstanceMask) -> list[np.ndarray]:
         """Regress on the mask's box, and then again on the box of that pose for the rotation.
@@ -113,12 +109,12 @@ class RegressionProposer(MaskProposer):
         look would add its own error in distance to the first's, so the first's distance is kept.
         """
         side = self.regressor.side
-        first = self._around(frame, instance.zoom(frame.camera, side), instance)
+        first = self._around(frame, instance.zoom(frame.camera, side))
         if not first:
             return []
         rough, centre = self._consensus(first), self._proxy.centre
         points = transform_points(rough, self._proxy.vertices)
-        second = self._around(frame, Zoom.around(points, side), instance) or first
+        second = self._around(frame, Zoom.around(points, side)) or first
         distinct = [best := self._consensus(second)]
         seen = transform_points(best, centre)
         best[:3, 3] += seen * (transform_points(rough, centre)[2] / seen[2] - 1)
@@ -127,9 +123,9 @@ class RegressionProposer(MaskProposer):
                 distinct.append(pose)
         return distinct
 
-    def _around(self, frame: Frame, zoom: Zoom, instance: InstanceMask) -> list[np.ndarray]:
+    def _around(self, frame: Frame, zoom: Zoom) -> list[np.ndarray]:
         zooms = [zoom.moved(*jitter) for jitter in _JITTERS]
-        poses = self.regressor.regress(frame.rgb, frame.camera, zooms, instance)
+        poses = self.regressor.regress(frame.rgb, frame.camera, zooms)
         return [pose for pose in poses if self._is_ahead(pose)]
 
     def _rotation_distances(self, pose: np.ndarray, others: list[np.ndarray]) -> list[float]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from synpo_ros.estimation.detect.instance_masks import InstanceMask
 from synpo_ros.estimation.propose.proposer import ProposerInputs
 from synpo_ros.estimation.propose.regression import RegressionProposer
 from synpo_ros.geometry.camera import Camera
@@ -22,13 +21,7 @@ class SynpoNetRegressor:
         self.side = variant.side
         self.frame_camera = variant.frame_camera if variant.whole_frame else None
 
-    def regress(
-        self,
-        rgb: np.ndarray,
-        camera: Camera,
-        zooms: list[Zoom],
-        instance: InstanceMask | None = None,
-    ) -> list[np.ndarray]:
+    def regress(self, rgb: np.ndarray, camera: Camera, zooms: list[Zoom]) -> list[np.ndarray]:
         images = [self._variant.network_input(zoom.warp(rgb, camera)) for zoom in zooms]
         outputs = self._network(np.stack(images))
         return [

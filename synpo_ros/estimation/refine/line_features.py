@@ -9,7 +9,7 @@ from synpo_ros.estimation.common.silhouette_prior import SilhouettePrior, chance
 from synpo_ros.estimation.common.surface import ProxyMesh
 from synpo_ros.estimation.refine.line_points import Drawing
 from synpo_ros.estimation.refine.search_lines import COLOUR_BINS, colour_bin
-from synpo_ros.geometry.vectors import Triple, move, row
+from synpo_ros.geometry.vectors import Triple, move, row, turn
 from synpo_ros.jit import helper, kernel
 from synpo_ros.networks.line_coding import (
     FEATURES,
@@ -81,8 +81,7 @@ def _fill_render(
             if not (0 <= u < width and 0 <= v < height) or z_buffer.face_ids[int(v), int(u)] < 0:
                 continue
             own = out[line, RENDERED + place * PLACE_FEATURES :]
-            a, b, c = move(pose, *row(proxy.normals, z_buffer.face_ids[int(v), int(u)]))
-            a, b, c = a - pose[0, 3], b - pose[1, 3], c - pose[2, 3]
+            a, b, c = turn(pose, *row(proxy.normals, z_buffer.face_ids[int(v), int(u)]))
             facing = (a * x + b * y + c * z) / z
             behind = (1 / z_buffer.inverse_depth[int(v), int(u)] - z) / proxy.diameter
             own[0], own[1] = 1, 2 * behind / (abs(behind) + 0.1)

@@ -7,6 +7,7 @@ import numpy as np
 from synpo_ros.estimation.common.frame_arrays import (
     FrameArrays,
     colour_at,
+    contrast_between,
     depth_at,
     is_inside,
     project,
@@ -50,11 +51,8 @@ def _agreements(
         for k in range(len(shifts) * on_outline[i]):
             u, v = project(arrays, (x + shifts[k, 0], y + shifts[k, 1], z + shifts[k, 2]))
             a, b = colour_at(arrays.rgb, u - dx, v - dy), colour_at(arrays.rgb, u + dx, v + dy)
-            change = abs(a[0] - b[0]) + abs(a[1] - b[1]) + abs(a[2] - b[2])
-            contrast = change / (max(a[0] + a[1] + a[2], b[0] + b[1] + b[2]) + 60)
-            totals[k] += (
-                is_inside(arrays.rgb, u, v) * _ON_EDGE * min(contrast / 0.3, 1.0) / len(edges)
-            )
+            shown = is_inside(arrays.rgb, u, v) * min(contrast_between(a, b) / 0.3, 1.0)
+            totals[k] += _ON_EDGE * shown / len(edges)
     return totals
 
 

@@ -12,12 +12,12 @@ from synpo_ros.estimation.common.frame_arrays import (
     FrameArrays,
     back_project,
     colour_at,
+    contrast_between,
     depth_at,
     depth_tolerance,
     project,
 )
 from synpo_ros.estimation.common.surface import ProxyMesh
-from synpo_ros.estimation.verify.scales import contrast_between
 from synpo_ros.geometry.vectors import move
 from synpo_ros.jit import helper, kernel
 from synpo_ros.rendering.raster import place_vertices, rasterise

@@ -11,6 +11,7 @@ import numpy as np
 from synpo_ros.estimation.common.frame_arrays import (
     FrameArrays,
     colour_at,
+    contrast_between,
     depth_at,
     is_inside,
     project,
@@ -21,7 +22,6 @@ from synpo_ros.estimation.verify.scales import (
     TONE_BINS,
     Scales,
     along_box,
-    contrast_between,
     place_in_box,
     relative_tone,
     squash,

@@ -113,10 +113,3 @@ def tone_bin(relative: Triple) -> int:
     warmth = int(min(max(5 * relative[1] + _HUES / 2, 0.0), _HUES - 1.0))
     yellowness = int(min(max(5 * relative[2] + _HUES / 2, 0.0), _HUES - 1.0))
     return (level * _HUES + warmth) * _HUES + yellowness
-
-
-@helper
-def contrast_between(first: Triple, second: Triple) -> float:
-    """Relative to brightness, as in the pencil filter."""
-    change = abs(first[0] - second[0]) + abs(first[1] - second[1]) + abs(first[2] - second[2])
-    return change / (max(first[0] + first[1] + first[2], second[0] + second[1] + second[2]) + 60)
