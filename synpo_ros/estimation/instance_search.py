@@ -10,7 +10,7 @@ from synpo_ros.estimation.common.frame import Frame
 from synpo_ros.estimation.common.pose_metric import SAME_POSE
 from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator, likeliest
 from synpo_ros.estimation.propose.bars import Bar
-from synpo_ros.estimation.refine.line_refinement import SECOND_FIT_ROUNDS, refine_by_lines
+from synpo_ros.estimation.refine.line_refinement import COARSE_ROUNDS, FINE_ROUNDS, refine_by_lines
 from synpo_ros.estimation.refine.print_spin import moved_on_mesh
 from synpo_ros.estimation.refine.refinement import Fit
 from synpo_ros.estimation.refine.sliding import nudged_poses, slid_poses
@@ -25,8 +25,9 @@ _SURE, PROMISING = 2.5, -3.0
 _WORTH_CHALLENGING = -1.0  # below this a pose cannot pass
 _BLIND_STARTS = 2  # further ones are tried only if these came to something
 _REPEAT = SAME_POSE / 8  # a fit this near to a verified one is not verified again
-# Log odds above which a doubtful pose gets nudged starts, and a second fit.
+# Log odds above which a doubtful pose gets nudged starts, and a second fit in these rounds.
 _WORTH_NUDGING, _WORTH_MATCHING = -5.0, -3.5
+_ROUNDS = COARSE_ROUNDS[1:] + FINE_ROUNDS
 _WORTH_SETTLING = -6.0  # a handle at the wrong turn can cost this much
 # The most flips that are verified as they are, the most of those that are then refined, and how far
 # their log odds may be below the pose's.
@@ -128,7 +129,7 @@ class InstanceSearch:
         best = likeliest(group)
         if not _WORTH_MATCHING < best.log_odds < _SURE / 2:
             return group
-        fit = refine_by_lines(self.frame.arrays, self.obj.surface, best.fit.pose, SECOND_FIT_ROUNDS)
+        fit = refine_by_lines(self.frame.arrays, self.obj.surface, best.fit.pose, _ROUNDS)
         return self._merged(group, self._verified(fit))
 
     def _merged(self, group: list[Candidate], found: Candidate) -> list[Candidate]:

@@ -30,20 +30,6 @@ class _SharedMlp(nn.Module):
         return self.second(hidden).relu()
 
 
-class _SecondLook(nn.Module):
-    """Corrects each member of a set, now that all have been summed up. It starts as no change."""
-
-    def __init__(self, width: int, context: int, hidden: int) -> None:
-        super().__init__()
-        self.first, self.context = nn.Linear(width, hidden, bias=False), nn.Linear(context, hidden)
-        self.second = nn.Linear(hidden, width)
-        for weights in self.second.parameters():
-            nn.init.zeros_(weights)
-
-    def forward(self, members: torch.Tensor, context: torch.Tensor) -> torch.Tensor:
-        return members + self.second((self.first(members) + self.context(context)[:, None]).relu_())
-
-
 class VerifierNet(nn.Module):
     """A PointNet with two levels: each sample is judged, then each zone, then the whole.
 
@@ -52,21 +38,12 @@ class VerifierNet(nn.Module):
 
     centres: torch.Tensor
 
-    def __init__(self, looks: int = 0, hidden: int = 96) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.config = {"looks": looks, "hidden": hidden}
         both = _SURFACE + _EDGES
         self.scalars = nn.Sequential(nn.Linear(SCALARS, _CONTEXT), nn.ReLU())
         self.surface = _SharedMlp(SURFACE_FEATURES, _CONTEXT, 48, _SURFACE)
         self.edges = _SharedMlp(EDGE_FEATURES, _CONTEXT, 96, _EDGES)
-        self.surface_looks, self.edges_looks, self.zones_looks = (
-            nn.ModuleList(_SecondLook(width, context, size) for _ in range(looks))
-            for width, context, size in (
-                (_SURFACE, both + _CONTEXT, hidden * 2 // 3),
-                (_EDGES, both + _CONTEXT, hidden),
-                (_ZONES, 2 * _ZONES, 2 * hidden),
-            )
-        )
         self.zones = _SharedMlp(both + 2, both + _CONTEXT, 112, _ZONES)
         self.mix = nn.Sequential(
             nn.Linear(2 * _ZONES + both + _CONTEXT, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU()
@@ -94,13 +71,8 @@ class VerifierNet(nn.Module):
         lines = comparisons[:, 0, :-1, SURFACE_FEATURES:]
         surface, edges = self.surface(points, context), self.edges(lines, context)
         whole = torch.cat([surface.mean(1), edges.mean(1), context], 1)
-        for first, second in zip(self.surface_looks, self.edges_looks, strict=True):
-            surface, edges = first(surface, whole), second(edges, whole)
-            whole = torch.cat([surface.mean(1), edges.mean(1), context], 1)
         zones = torch.cat([self._by_zone(points, surface), self._by_zone(lines, edges)], 2)
         zones = self.zones(zones, whole)
-        for look in self.zones_looks:
-            zones = look(zones, torch.cat([zones.mean(1), zones.amax(1)], 1))
         output = self.head(self.mix(torch.cat([zones.mean(1), zones.amax(1), whole], 1)))
         if not self.training:
             return output

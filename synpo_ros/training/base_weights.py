@@ -1,7 +1,7 @@
 """Weights from which the networks of the `regions` method start, learned on procedural shapes.
 
-`python -m synpo_ros.training.base_weights NETWORK OUTPUT [FIRST_SHAPE SHAPES SCALE]` trains the
-shipped ones further. NETWORK is regions, finder or close_up, and SCALE is the factor on a batch.
+`python -m synpo_ros.training.base_weights NETWORK OUTPUT [FIRST_SHAPE]` trains the shipped ones
+further. NETWORK is regions, finder or close_up.
 """
 
 import copy
@@ -54,8 +54,8 @@ def _with_relief(label: Labeller, tile: Tile) -> Labels:
     return in_view
 
 
-def _batches_of(name: str, number: int, scale: int = 1) -> TileBatches:
-    """Of the catalogue's shape of that number, `scale` times as large as usual."""
+def _batches_of(name: str, number: int) -> TileBatches:
+    """Of the catalogue's shape of that number."""
     rng, (mesh, is_machined) = np.random.default_rng([1, number]), catalogue_shape(number)
     recipe, symmetry = RECIPES[name], exact_symmetry(mesh)
     if not is_machined and rng.random() < _PAINTED[recipe.uses_depth]:
@@ -64,7 +64,7 @@ def _batches_of(name: str, number: int, scale: int = 1) -> TileBatches:
     label = recipe.labeller(mesh, RegionLabels(mesh, symmetry))
     if name == "close_up":
         label = partial(_with_relief, label)
-    return TileBatches(recipe.tiles(subject, ""), recipe.sensor(subject, ""), label, number, scale)
+    return TileBatches(recipe.tiles(subject, ""), recipe.sensor(subject, ""), label, number)
 
 
 class _SharedTrunk(nn.Module):
@@ -94,8 +94,8 @@ class BaseTask(TileTask):
 
     network: _SharedTrunk
 
-    def __init__(self, name: str, first_shape: int, steps: int, scale: int) -> None:
-        self._name, self._recipe, self._scale = name, RECIPES[name], scale
+    def __init__(self, name: str, first_shape: int, steps: int) -> None:
+        self._name, self._recipe = name, RECIPES[name]
         super().__init__(_SharedTrunk(self._recipe), self._batch, steps)
         self._first_shape, self._shapes = first_shape, dict[int, TileBatches]()
         self._tasks = [self._recipe.task(x, self._batch, steps) for x in self.network.members]
@@ -107,7 +107,7 @@ class BaseTask(TileTask):
         number = self._first_shape + changes * _SLOTS + slot
         if number not in self._shapes:
             self._shapes.pop(number - _SLOTS, None)
-            self._shapes[number] = _batches_of(self._name, number, self._scale)
+            self._shapes[number] = _batches_of(self._name, number)
         is_new = turn == 0 or age == 0
         return self._shapes[number](step) | {"slot": np.array(slot), "is_new": np.array(is_new)}
 
@@ -128,20 +128,18 @@ class BaseTask(TileTask):
         own = nn.ModuleList(x.get_submodule(n) for x in members for n in self._recipe.own_layers)
         shared = nn.ModuleList(x for x in (*members[0].children(), relief) if x not in own)
         heads = [member.get_submodule("head") for member in members]
-        of_shapes = muon_optimisers(own, _OWN_RATE, _WEIGHT_DECAY, heads)
-        for optimiser in of_shapes:  # the last shapes have as much to learn as the first
-            optimiser.param_groups[0]["keeps_rate"] = True
-        return [*muon_optimisers(shared, _SHARED_RATE, _WEIGHT_DECAY, [relief]), *of_shapes]
+        return [
+            *muon_optimisers(shared, _SHARED_RATE, _WEIGHT_DECAY, [relief]),
+            *muon_optimisers(own, _OWN_RATE, _WEIGHT_DECAY, heads),
+        ]
 
 
 def train_base(
-    name: str, output: Path, first_shape: int = _FIRST_SHAPE, shapes: int = _SHAPES, scale: int = 1
+    name: str, output: Path, first_shape: int = _FIRST_SHAPE, shapes: int = _SHAPES
 ) -> None:
     check_writable(output)
-    task = BaseTask(name, first_shape, shapes * _BATCHES_OF_A_SHAPE, scale)
-    checkpoint = Checkpoint(
-        output.with_suffix(".checkpoint"), f"{name} {first_shape} {shapes} {scale}"
-    )
+    task = BaseTask(name, first_shape, shapes * _BATCHES_OF_A_SHAPE)
+    checkpoint = Checkpoint(output.with_suffix(".checkpoint"), f"{name} {first_shape} {shapes}")
     fit(task, checkpoint=checkpoint)
     example = task.batch(task.steps)["image"][:1]
     write_atomically(output, store_network(task.network.members[0], example).onnx)

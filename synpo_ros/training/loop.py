@@ -48,7 +48,7 @@ class TrainingTask(Protocol):
     def optimisers(self) -> list[torch.optim.Optimizer]: ...
 
     def rate(self, step: int) -> float:
-        """The factor on the base rate of each parameter group that lacks `keeps_rate`."""
+        """The factor on the optimisers' base rates."""
 
 
 def warm_then_decay(step: int, steps: int) -> float:
@@ -93,8 +93,7 @@ def fit(
     network = task.network.to(where, memory_format=torch.channels_last).train()  # type: ignore
     scaler = torch.amp.GradScaler(where.type, enabled=fast_dtype(where) == torch.float16)
     learner = Learner(network, task.optimisers(), scaler)
-    groups = (group for each in learner.optimisers for group in each.param_groups)
-    rates = [(group, group["lr"]) for group in groups if not group.get("keeps_rate")]
+    rates = [(group, group["lr"]) for each in learner.optimisers for group in each.param_groups]
     first = checkpoint.resume(learner) if checkpoint else 0
     runner: nn.Module = MixedPrecision(network, where)
     if processes > 1:

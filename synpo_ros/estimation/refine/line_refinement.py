@@ -45,7 +45,6 @@ COARSE_ROUNDS = (
     Round(fine=False, spacing=1 / 90, widths=(2, 2, 1.3, 1.3), trust=1.0),
 )
 FINE_ROUNDS = (Round(fine=True, spacing=1 / 140, widths=(2, 1.5, 1.2, 1.2), trust=1.0),)
-SECOND_FIT_ROUNDS = COARSE_ROUNDS[1:] + FINE_ROUNDS  # for a pose that depth has fitted already
 _LEAST_STEP = 0.6  # pixels between samples
 _POINTS = 200
 _NO_POINTS = np.zeros((0, 3))

@@ -57,22 +57,16 @@ class TileBatches:
     """A function of the step."""
 
     def __init__(
-        self,
-        tiles: TileSource,
-        sensor: Sensor,
-        label: Callable[[Tile], Labels],
-        seed: int,
-        scale: int = 1,
+        self, tiles: TileSource, sensor: Sensor, label: Callable[[Tile], Labels], seed: int
     ) -> None:
         self._tiles, self._sensor, self._label, self._seed = tiles, sensor, label, seed
         self._kept: dict[int, list[tuple[Tile, Labels]]] = {}
-        self._count = scale * sensor.tiles_a_step
-        self.size = sensor.uses * self._count
+        self.size = sensor.uses * sensor.tiles_a_step
 
     def _group(self, index: int) -> list[tuple[Tile, Labels]]:
         if index not in self._kept:
             rng = np.random.default_rng([self._seed, 0, index])
-            tiles = [self._tiles(rng) for _ in range(self._count)]
+            tiles = [self._tiles(rng) for _ in range(self._sensor.tiles_a_step)]
             self._kept[index] = [(tile, self._label(tile)) for tile in tiles]
         return self._kept[index]
 

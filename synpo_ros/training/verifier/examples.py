@@ -9,7 +9,6 @@ import numpy as np
 from synpo_ros.estimation.refine.line_refinement import (
     COARSE_ROUNDS,
     FINE_ROUNDS,
-    SECOND_FIT_ROUNDS,
     refine_by_lines,
 )
 from synpo_ros.estimation.refine.refinement import COARSE_STAGES, FINE_STAGES, Fit, refine
@@ -30,8 +29,7 @@ INPUT_GAIN = 48.0
 # The side of a tile, the spans of the object in it, and the share of such tiles.
 _SIZES = (88, (34, 56), 0.3), (128, (56, 85), 0.37), (176, (85, 120), 0.22), (240, (120, 180), 0.11)
 _SCENES, _SHOTS, _COPIES = 20, 4, 3
-_LOOK_ALIKES, _WITHOUT_DEPTH, _TRACKED, _MISTAKEN = 0.27, 0.2, 0.35, 0.65
-_BY_LINES, _FAR_WITHOUT_DEPTH = 0.15, 0.5
+_LOOK_ALIKES, _WITHOUT_DEPTH, _TRACKED, _MISTAKEN = 0.27, 0.17, 0.35, 0.65
 
 Row = tuple[np.ndarray, int, float, float, float, np.ndarray]  # one of each field of `Examples`
 
@@ -93,16 +91,11 @@ def random_fits(
     arrays, surface = shot.arrays, part.surface
     for start in _starts(rng, part, shot.tile, only_near):
         is_tracked = rng.random() < _TRACKED
-        # Without depth, a start is now and then so far off that its fit only looks right.
-        reach = 1.0 if arrays.has_depth or rng.random() < _FAR_WITHOUT_DEPTH else 0.35
-        pose = start_near(rng, start, 0.15 if is_tracked else reach)
+        pose = start_near(rng, start, 0.15 if is_tracked else 1 if arrays.has_depth else 0.35)
         if arrays.has_depth:
             stages = COARSE_STAGES[-1:] if is_tracked else COARSE_STAGES
             fit = refine(arrays, surface, pose, stages + FINE_STAGES)
-            if not surface.paint.colours.size and rng.random() < _BY_LINES:
-                fit = refine_by_lines(arrays, surface, fit.pose, SECOND_FIT_ROUNDS)
         else:
-            pose[:3, 3] *= 1 + rng.normal(0, 0.06) * (reach == 1 and not is_tracked)
             rounds = FINE_ROUNDS if is_tracked else COARSE_ROUNDS + FINE_ROUNDS
             fit = refine_by_lines(arrays, surface, pose, rounds)
         if not check_depth(shot.arrays, fit.view, fit.pose, 1.0).is_hopeless:

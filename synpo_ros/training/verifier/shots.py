@@ -9,13 +9,12 @@ import numpy as np
 from synpo_ros.estimation.common.frame_arrays import FrameArrays
 from synpo_ros.synthesis.cell_cameras import sense_image, sense_tile_depth
 from synpo_ros.synthesis.collage import lay_thing
-from synpo_ros.synthesis.sensor import defocus, degrade, noise_field
+from synpo_ros.synthesis.sensor import degrade, noise_field
 from synpo_ros.synthesis.textures import pick_texture, random_colour
 from synpo_ros.synthesis.tiles import Tile
 
 # The share of shots with each.
 _BOARD, _CUT_OFF, _STAINED, _DEGRADED = 0.14, 0.1, 0.25, 0.5
-_DEFOCUSED = {True: 0.15, False: 0.5}  # with depth and without
 _MISALIGNED, _FLAT = 0.08, 0.03
 _RIPPLED, _FATTENED, _RIMS_LOST = 0.5, 0.3, 0.25
 
@@ -100,8 +99,6 @@ def take_shot(rng: np.random.Generator, tile: Tile, with_depth: bool) -> Shot:
     if rng.random() < _BOARD:
         tile = _behind_board(rng, tile)
     rgb = degrade(rng, tile.rgb, 0.7 * rng.random()) if rng.random() < _DEGRADED else tile.rgb
-    if rng.random() < _DEFOCUSED[with_depth]:
-        rgb = defocus(rng, rgb)
     rgb, depth = sense_image(rng, rgb, with_depth), np.zeros((0, 0), np.float32)
     shift, is_misaligned, is_flat = 0.0, False, False
     if with_depth:
