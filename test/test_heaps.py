@@ -106,7 +106,7 @@ def judged(log_odds, look_alike_chance):
 def test_a_doubt_about_a_look_alike_counts_less_among_many_true_parts(
     found, plainly_similar, look_alike_chance, passes
 ):
-    others = [judged(3, 0.02)] * found + [judged(-4, 0.95)] * plainly_similar
+    others = [judged(2, 0.02)] * found + [judged(-4, 0.95)] * plainly_similar
     (doubtful,), *_ = with_frame_priors([judged(-0.35, look_alike_chance), *others], CAMERA.fx)
     assert (doubtful.log_odds > 0) == passes
 
@@ -119,6 +119,15 @@ def test_a_small_doubtful_part_passes_only_among_its_kind(span, others, passes):
     focal = span * one.centre[2] / one.obj.diameter
     (result,), *_ = with_frame_priors([doubtful, *[judged(3, 0.0)] * others], focal)
     assert (result.log_odds > 0) == passes
+
+
+@pytest.mark.parametrize(("usual", "others", "passes"), [(4, 8, False), (2, 8, True), (4, 3, True)])
+def test_a_narrow_pass_is_withheld_among_many_sure_parts(usual, others, passes):
+    (result,), *rest = with_frame_priors(
+        [judged(1, 0.0), *[judged(usual, 0.0)] * others], CAMERA.fx
+    )
+    assert (result.log_odds > 0) == passes
+    assert [x.log_odds for (x,) in rest] == [usual] * others
 
 
 def test_poses_do_not_depend_on_the_number_of_threads(monkeypatch):

@@ -4,8 +4,9 @@ The verifier judges each pose alone, and learned on scenes of which a quarter he
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
+from statistics import median
 
 import numpy as np
 
@@ -17,17 +18,40 @@ _PLAINLY, _AMONG_LOOK_ALIKES = 0.8, 2.0
 _SAME_HEAP = 2.0  # diameters
 # With this many instances found and no look-alike, one is this much less likely than in training.
 _MANY, _RARER = 6, 0.3
+_UNCOVERED = 0.9  # with less in view, a wrong pose often looks like a part of another length
 # A colourless part that spans under the first number of pixels loses the log odds, and from the
 # second on nothing, unless this many instances were found.
 _SMALL, _LARGE_ENOUGH, _CLUTTER_DOUBT, _SEVERAL = 50, 70, 1.3, 4
+# Among many, a pose needs log odds within the first number of their median, or above the second.
+_BELOW_USUAL, _MOST_NEEDED = 2.0, 1.5
 
 
 def with_frame_priors(groups: list[list[Candidate]], focal: float) -> list[list[Candidate]]:
     """`groups` are rival poses, the likeliest first, and stay in that order."""
     counts = Counter(first.obj for first, *_ in groups if first.log_odds > 0)
-    return _with_look_alike_prior(
-        [x if counts[x[0].obj] >= _SEVERAL else _with_clutter_prior(x, focal) for x in groups]
-    )
+    groups = [x if counts[x[0].obj] >= _SEVERAL else _with_clutter_prior(x, focal) for x in groups]
+    return _without_outliers(_with_look_alike_prior(groups))
+
+
+def _without_outliers(groups: list[list[Candidate]]) -> list[list[Candidate]]:
+    """Where many instances are plain to see, one that only narrowly passes is often wrong."""
+    found = defaultdict(list)
+    for first, *_ in groups:
+        if first.log_odds > 0 and first.has_depth:
+            found[first.obj].append(first.log_odds)
+    needed = {
+        obj: min(median(odds) - _BELOW_USUAL, _MOST_NEEDED)
+        for obj, odds in found.items()
+        if len(odds) >= _MANY
+    }
+
+    def weighed(members: list[Candidate]) -> list[Candidate]:
+        first, least = members[0], needed.get(members[0].obj, 0.0)
+        if first.favour or not 0 < first.log_odds < least:
+            return members
+        return [replace(x, log_odds=x.log_odds - least) for x in members]
+
+    return [weighed(members) for members in groups]
 
 
 def _with_clutter_prior(members: list[Candidate], focal: float) -> list[Candidate]:
@@ -75,9 +99,9 @@ def _around(found: Candidate, others: list[Candidate]) -> int:
 
 
 def _trusted(found: Candidate) -> Candidate:
-    """A tracked pose gains nothing, nor one that is more likely a look-alike than not."""
+    """A tracked or covered pose gains nothing, nor one that is probably a look-alike."""
     chance = found.verdict.look_alike_chance
-    if found.favour or not 0 < chance < 0.5:
+    if found.favour or found.visibility < _UNCOVERED or not 0 < chance < 0.5:
         return found
     share_of_doubt = min(chance * (1 + math.exp(min(found.verdict.log_odds, 50))), 1.0)
     return replace(found, log_odds=found.log_odds - math.log(1 - (1 - _RARER) * share_of_doubt))
