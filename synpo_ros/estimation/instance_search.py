@@ -15,7 +15,12 @@ from synpo_ros.estimation.refine.print_spin import moved_on_mesh
 from synpo_ros.estimation.refine.refinement import Fit
 from synpo_ros.estimation.refine.sliding import nudged_poses, slid_poses
 from synpo_ros.estimation.verify.depth_check import check_depth
-from synpo_ros.estimation.verify.differences import draw_together, log_likelihoods, pixel_costs
+from synpo_ros.estimation.verify.differences import (
+    draw_together,
+    edge_evidence,
+    log_likelihoods,
+    pixel_costs,
+)
 from synpo_ros.geometry.symmetry.group import about_point
 from synpo_ros.geometry.transforms import invert, rotation_from_vector, transform_points
 
@@ -33,8 +38,8 @@ _WORTH_SETTLING = -6.0  # a handle at the wrong turn can cost this much
 # their log odds may be below the pose's.
 _FLIPS_VERIFIED, _FLIPS_REFINED, _FLIP_MARGIN = 6, 3, 5.0
 # Rivals within these log odds are compared where they differ. Each was refined by itself, so their
-# outlines differ by chance too, and the comparison counts for only this share.
-_CLOSE, _DEPTH_WEIGHT = 3.5, 0.7
+# outlines differ by chance too, and the comparison counts for only these shares.
+_CLOSE, _DEPTH_WEIGHT, _EDGE_WEIGHT = 3.5, 0.7, 0.25
 # With less than the first share in view, and the second of that in one plane, this many poses with
 # other faces there are tried.
 _PARTLY_HIDDEN, _FLAT, _OTHER_FACES = 0.85, 0.8, 4
@@ -107,7 +112,7 @@ class InstanceSearch:
             group += self._try_each(self._likely_flips(best), group)
         if group and (best := likeliest(group)).log_odds > _WORTH_CHALLENGING:
             group += self._try_each(self._with_other_faces(best), group)
-        return self._weighed_by_labels(self._weighed_by_depth(group))
+        return self._weighed_by_labels(self._weighed_by_differences(group))
 
     def flips_of(self, known: Candidate) -> list[Candidate]:
         """The rivals of a pose that was tracked or given."""
@@ -231,19 +236,21 @@ class InstanceSearch:
         labels = self.obj.labels_on(self.frame, best.fit.pose, self.cells)
         return labels is None or labels.recognition(best.fit.view.area) > 0
 
-    def _weighed_by_depth(self, group: list[Candidate]) -> list[Candidate]:
+    def _weighed_by_differences(self, group: list[Candidate]) -> list[Candidate]:
         """Close rivals, each less likely by as much as the places where they differ tell."""
         least = max((each.log_odds for each in group), default=0.0) - _CLOSE
         close = [each for each in group if each.log_odds > max(least, PROMISING)]
-        if len(close) < 2 or not self.frame.has_depth:
+        if len(close) < 2:
             return group
         poses = np.array([each.fit.pose for each in close])
-        costs = pixel_costs(draw_together(self.frame.arrays, self.obj.surface.fine, poses))
-        logs = dict(zip(close, log_likelihoods(costs).tolist()))
+        renders = draw_together(self.frame.arrays, self.obj.surface.fine, poses)
+        if self.frame.has_depth:
+            evidence = _DEPTH_WEIGHT * log_likelihoods(pixel_costs(renders))
+        else:
+            evidence = _EDGE_WEIGHT * edge_evidence(self.frame.arrays, renders, np.zeros(2))
+        logs = dict(zip(close, (evidence - evidence.max()).tolist()))
         return [
-            replace(x, log_odds=x.log_odds + max(_DEPTH_WEIGHT * logs[x], -_CLOSE))
-            if x in logs
-            else x
+            replace(x, log_odds=x.log_odds + max(logs[x], -_CLOSE)) if x in logs else x
             for x in group
         ]
 
