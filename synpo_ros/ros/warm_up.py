@@ -40,10 +40,7 @@ def warm_up(estimator: Estimator, has_depth: bool) -> None:
             frame = rgb, camera, depth if has_depth else None
             estimator.estimate(*frame, names=[name])
             estimator.refine(name, pose, *frame)
-            if has_depth:
-                _run_rare_stages(
-                    estimator.for_object(name), Frame(*frame, estimator.settings), pose
-                )
+            _run_rare_stages(estimator.for_object(name), Frame(*frame, estimator.settings), pose)
         tracker = Tracker(estimator)
         for stamp in (0.0, 1.0):
             tracker.update(*frame, stamp)
@@ -61,7 +58,7 @@ def _run_rare_stages(obj: ObjectEstimator, frame: Frame, pose: np.ndarray) -> No
     pixel_costs(renders)
     edge_evidence(frame.arrays, renders, np.zeros(2))
     refine_by_lines(frame.arrays, obj.surface, pose, FINE_ROUNDS)
-    if obj.aligner:
+    if obj.aligner and frame.has_depth:
         points = transform_points(pose, obj.refine_fine(frame, pose, None).view.points)
         for seed in points[:: len(points) // 3 + 1]:
             obj.aligner.align(frame.arrays, points, np.full(len(points), 1 / len(points)), seed)
