@@ -101,16 +101,20 @@ class Estimator:
 
     def search(self, frame: Frame, names: Collection[str] | None = None) -> list[HypothesisGroup]:
         """Every pose that was considered, grouped with those that claim the same pixels."""
+        objects = [self.for_object(name) for name in (self.models if names is None else names)]
+        return group_hypotheses(frame, self.candidates(frame, objects))
+
+    def candidates(
+        self, frame: Frame, objects: list[ObjectEstimator], known: Collection[Candidate] = ()
+    ) -> list[Candidate]:
+        """These models' refined poses besides the `known` instances, and the flips of those."""
 
         def find(obj: ObjectEstimator) -> list[Candidate]:
-            cells = obj.detect(frame)
-            search = Search(obj, frame, cells, threads=self.threads)
-            proposals = search.propose()
-            return search.refine(proposals)
+            own = [each for each in known if each.obj is obj]
+            search = Search(obj, frame, obj.detect(frame), own, self.threads)
+            return search.refine(search.propose())
 
-        objects = [self.for_object(name) for name in (self.models if names is None else names)]
-        found = side_by_side(find, objects, self.threads)
-        return group_hypotheses(frame, [each for own in found for each in own])
+        return [each for found in side_by_side(find, objects, self.threads) for each in found]
 
     def refine(
         self,

@@ -19,7 +19,6 @@ from synpo_ros.estimation.estimator import (
 )
 from synpo_ros.estimation.hypothesis_groups import HypothesisGroup, camera_warning, group_hypotheses
 from synpo_ros.estimation.object_estimator import Candidate, ObjectEstimator
-from synpo_ros.estimation.search import Search
 from synpo_ros.estimation.track import SAME_OBJECT, Track
 from synpo_ros.geometry.camera import Camera
 from synpo_ros.geometry.transforms import checked_pose, invert
@@ -89,13 +88,14 @@ class Tracker:
         threads = self.estimator.threads
         side_by_side(lambda track: track.follow(frame, stamp, to_camera), self._tracks, threads)
         found = [obj.settled(frame, obj.refine(frame, pose)) for obj, pose in starts]
-        searched = self._due(frame)
-        found += self._search(frame, searched)
-        groups = group_hypotheses(frame, (followed := self._followed()) + found)
+        searched, followed = self._due(frame), self._followed()
+        found += self.estimator.candidates(frame, searched, followed)
+        groups = group_hypotheses(frame, followed + found)
         if searched and any(x.winner not in followed and not rejection(frame, x) for x in groups):
             # Before something new is named, every other model has its say.
             others = [obj for obj in self._searchable(frame) if obj not in searched]
-            found, searched = found + self._search(frame, others), searched + others
+            found += self.estimator.candidates(frame, others, followed)
+            searched += others
             groups = group_hypotheses(frame, followed + found) if others else groups
         self.estimator.camera_warning = camera_warning(groups)
         accepted = [group for group in groups if not rejection(frame, group)]
@@ -106,16 +106,6 @@ class Tracker:
     def _followed(self, obj: ObjectEstimator | None = None) -> list[Candidate]:
         """The tracked poses that this frame confirms, of one model or of all."""
         return [t.candidate for t in self._tracks if t.candidate and obj in (None, t.obj)]
-
-    def _search(self, frame: Frame, objects: list[ObjectEstimator]) -> list[Candidate]:
-        """Further instances of these models, and the flips of those that are followed."""
-        threads = self.estimator.threads
-
-        def find(obj: ObjectEstimator) -> list[Candidate]:
-            search = Search(obj, frame, obj.detect(frame), self._followed(obj), threads)
-            return search.refine(search.propose())
-
-        return [each for own in side_by_side(find, objects, threads) for each in own]
 
     def _searchable(self, frame: Frame) -> list[ObjectEstimator]:
         objects = map(self.estimator.for_object, self.estimator.models)
